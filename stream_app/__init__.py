@@ -1,0 +1,1 @@
+"""Reprise classifies a stream whose labels come late, rarely or never."""

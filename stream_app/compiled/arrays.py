@@ -1,0 +1,32 @@
+"""Arrays with named fields, and growing them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, Any]
+Record: TypeAlias = Any  # one element of a record array; inside a kernel its fields are attributes
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def single(dtype: np.dtype[Any], **values: Any) -> Array:
+    """An array of one record: how a kernel holds scalars that it can change."""
+    array = np.zeros(1, dtype)
+    for name, value in values.items():
+        array[name] = value
+    return array
+
+
+def grown(array: Array, *shape: int, fill: Any = 0) -> Array:
+    """`array` if its first axes are at least `shape`, else a copy with room to spare."""
+    if all(have >= need for have, need in zip(array.shape, shape, strict=False)):
+        return array
+    sizes = [have if have >= need else max(need, have + have // 2) for have, need in zip(array.shape, shape, strict=False)]
+    larger = np.zeros((*sizes, *array.shape[len(shape) :]), array.dtype)
+    if fill != 0:
+        larger[...] = fill
+    larger[tuple(map(slice, array.shape))] = array
+    return larger

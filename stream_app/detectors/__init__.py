@@ -1,0 +1,1 @@
+"""Layer 2: tests that notice a change."""

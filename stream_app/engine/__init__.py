@@ -1,0 +1,1 @@
+"""The Engine: an ordered batch of events goes in, outputs come out."""

@@ -1,0 +1,13 @@
+"""Errors that a user can act on."""
+
+
+class RepriseError(Exception):
+    """The command line shows this as one message, with no traceback."""
+
+
+class SettingsError(RepriseError):
+    """A topology, a `--set` or a `REPRISE_*` variable is wrong."""
+
+
+class StateError(RepriseError):
+    """Stored state is damaged, too new, or was written under an incompatible topology."""

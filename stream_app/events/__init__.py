@@ -1,0 +1,1 @@
+"""Messages on the wire, and the batches of columns that they become."""

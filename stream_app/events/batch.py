@@ -1,0 +1,57 @@
+"""The Engine's input: tables of instances and labels, and the order in which they happened."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array, record
+from stream_app.events.columns import Names, Texts
+
+INSTANCE, LABEL, TICK = range(3)
+ACCEPTED, REJECTED, SKIPPED = range(3)
+NO_LIMIT = np.iinfo(np.int64).max
+
+# `row` is in the table of the event's kind, and `time` is in milliseconds. A TICK only moves the clock.
+# `partition` and `offset` are kept for dead letters and change no result.
+EVENT = record(kind=np.int8, row=np.int32, time=np.int64, partition=np.int32, offset=np.int64)
+
+
+class Cells(NamedTuple):
+    """Every feature value of a table, row after row, as it came: nothing here depends on earlier events."""
+
+    starts: Array  # int64, one more than there are rows
+    names: Names  # the dotted name of each cell
+    numbers: Array  # float64; NaN for null, and for a string that spells no number
+    strings: Array  # int32: the cell's index in `texts`, or -1 where it was no string
+    texts: Texts  # in lower case
+
+
+class Carried(NamedTuple):
+    """The predictions of the user's own model."""
+
+    labels: Names  # code -1 where a row carries none
+    confidences: Array  # float32; NaN where a row has no probabilities
+
+
+class Instances(NamedTuple):
+    status: Array  # int8: ACCEPTED, REJECTED or SKIPPED
+    ids: Texts
+    models: Names
+    cells: Cells
+    carried: Carried
+
+
+class Labels(NamedTuple):
+    status: Array
+    ids: Texts
+    models: Names
+    classes: Names
+
+
+class Batch(NamedTuple):
+    """Only the rows that `events` names are processed, so one pair of tables can serve many batches."""
+
+    instances: Instances
+    labels: Labels
+    events: Array  # EVENT
+    complete_until: int = NO_LIMIT  # labels after this time may still be unread, so nothing expires past it

@@ -1,0 +1,1 @@
+"""From the cells of a message to the numbers and terms that learners see."""

@@ -1,0 +1,1 @@
+"""Which labels to request, and how many."""

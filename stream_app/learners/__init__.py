@@ -1,0 +1,1 @@
+"""Layer 1: classifiers that learn from rows."""

@@ -1,0 +1,1 @@
+"""Short-term memory: the join of instances and their labels."""

@@ -1,0 +1,1 @@
+"""Topologies: every setting, its default, and how they are loaded."""

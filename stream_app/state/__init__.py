@@ -1,0 +1,1 @@
+"""Stored state: versioned, checksummed arrays and JSON."""
