@@ -1,0 +1,26 @@
+"""The list of commands, and how a failure reaches the user."""
+
+import sys
+
+import typer
+
+from stream_app.cli.terminal import say
+from stream_app.errors import RepriseError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def reprise() -> None:
+    """Classifies a Kafka stream whose labels come late, rarely or never."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="reprise")
+    except RepriseError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
+        sys.exit(1)
