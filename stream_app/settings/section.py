@@ -25,3 +25,25 @@ def parse_duration(text: Any) -> int:
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(lambda value: f"{value}ms")]
+
+
+def _as_dotted_texts(table: Any) -> Any:
+    """TOML nests a key with dots in it, which these tables take as one name."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in _as_dotted_texts(value).items()}
+        else:
+            flat[key] = str(value).lower() if isinstance(value, bool | int | float) else value
+    return flat
+
+
+DottedKeys = BeforeValidator(_as_dotted_texts)
+
+# A list, which a command line or a variable may spell with commas.
+TextList = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: re.findall(r"[^,\s][^,]*(?<!\s)", value) if isinstance(value, str) else value),
+]

@@ -1,0 +1,98 @@
+"""The Engine's settings, whatever the strategy: feature types, bounds and the label budget."""
+
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+
+from stream_app.settings.section import MILLISECONDS, DottedKeys, Duration, Section, TextList, parse_duration
+
+PERIODS = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w"}
+
+
+class Features(Section):
+    allow: TextList = ()
+    """Use only these features. A name covers what is nested in it, and `*` matches anything. Empty allows all."""
+    ignore: TextList = ()
+    """Never use or store these features."""
+    types: Annotated[dict[str, Literal["number", "category", "text", "bag"]], DottedKeys] = {}
+    """Declared types, as in `features.types.zip=category`. The others are inferred."""
+    max_columns: int = Field(2048, ge=1, le=30_000)
+    """Numeric features for each model. Further ones are treated as the keys of a bag."""
+    max_terms: int = Field(2**17, ge=16, le=2**24)
+    """Categories, words and bag keys for each model, and as many feature names. Further terms share places by hash."""
+
+
+class Memory(Section):
+    max_waiting: int = Field(1_000_000, ge=1, le=10**9)
+    """Instances that a shard keeps while they wait for a label. The oldest expires first."""
+    max_answered: int = Field(1_000_000, ge=0, le=10**9)
+    """Labelled instances that it keeps, to know duplicates and learn corrections."""
+    max_early: int = Field(1_000_000, ge=0, le=10**9)
+    """Labels that it keeps while they wait for their instance. The oldest becomes a dead letter."""
+    max_megabytes: int = Field(4096, ge=1, le=65_536)
+    """Room for the ids and features of those instances. Answered ones give way first."""
+    waiting_age: Duration | None = None
+    """How long an instance waits for its label, as in `30d`."""
+    early_age: Duration | None = None
+    """How long a label waits for its instance."""
+
+
+class Models(Section):
+    max_models: int = Field(100_000, ge=1, le=10**7)
+    """Models on a shard. An event for a further one is a dead letter."""
+    max_classes: int = Field(256, ge=2, le=30_000)
+    """Classes for each model. A label of a further one is a dead letter."""
+    max_in_memory: int = Field(25_000, ge=1)
+    """Models that a shard keeps unpacked. The least recently used are compressed until their next event."""
+    idle_events: int = Field(2_000_000, ge=1)
+    """A model is also compressed once its shard has had this many events for others."""
+    checkpoint_every: int = Field(5000, ge=0)
+    """Labels between the checkpoints that `models rollback` returns to. 0 keeps none."""
+
+
+class Budget(NamedTuple):
+    """A share of the instances, or a number of labels in each period of milliseconds."""
+
+    share: float = 0.0
+    per_period: int = 0
+    period: int = 0
+
+    def __str__(self) -> str:
+        if self.period:
+            return f"{self.per_period}/{self.period}ms"
+        return "unlimited" if self.share == float("inf") else str(self.share)
+
+
+def parse_budget(value: Any) -> Budget:
+    text = str(value).strip().lower()
+    if text == "unlimited":
+        return Budget(share=float("inf"))
+    if rate := re.fullmatch(r"(\d+) */ *(\w+)", text):
+        unit = PERIODS.get(rate[2], rate[2])
+        if period := MILLISECONDS.get(unit) or parse_duration(unit):
+            return Budget(per_period=int(rate[1]), period=period)
+    elif share := re.fullmatch(r"(\d*\.?\d+(?:e-\d+)?) *(%?)", text):
+        budget = Budget(share=float(share[1]) / (100 if share[2] else 1))
+        if budget.share <= 1:
+            return budget
+    raise ValueError(f"{text!r} is not a share from 0 to 1, a rate such as 200/day, or unlimited")
+
+
+class Labelling(Section):
+    budget: Annotated[Budget, PlainValidator(parse_budget), PlainSerializer(str)] = Budget(share=0.05)
+    """The most labels that each model requests: a share of its instances, a rate such as `200/day`, or `unlimited`."""
+    burst: int = Field(200, ge=1)
+    """How many unspent requests a model may save up."""
+    expire_after: Duration | None = None
+    """How long a request is worth answering; gives its `expires_at`."""
+    silence_means: str | None = None
+    """For one-sided feedback: the class of an instance that gets no label in time."""
+    silence_after: Duration | None = None
+    """That time. Labels that come sooner are held until then, so that all classes are learned equally late."""
+
+    @model_validator(mode="after")
+    def _silence_needs_both(self) -> Self:
+        if (self.silence_means is None) != (self.silence_after is None):
+            raise ValueError("set silence_means and silence_after together")
+        return self

@@ -1,0 +1,33 @@
+"""Where the parts of an instance or a label are in a message. A path is field names joined by dots."""
+
+from typing import Annotated
+
+from stream_app.settings.section import DottedKeys, Section
+
+
+class Identity(Section):
+    id: str = "id"
+    """The path of the id. Where there is none, the record's key is the id."""
+    model: str = "model"
+    """The path of the model's name. Where there is none, the model is `default`."""
+
+
+class InstanceFields(Identity):
+    features: str = "features"
+    """The path of the features. `.` takes the whole message but for the id, the model and the prediction."""
+    predicted_label: str = "prediction.label"
+    """The path of the class that your own model predicted."""
+    predicted_probabilities: str = "prediction.probabilities"
+    """The path of its probabilities by class, or of the probability of that class."""
+
+
+class LabelFields(Identity):
+    label: str = "label"
+    """The path of the class."""
+
+
+class Messages(Section):
+    instances: InstanceFields = InstanceFields()
+    labels: LabelFields = LabelFields()
+    class_aliases: Annotated[dict[str, str], DottedKeys] = {}
+    """Other spellings of classes, as in `messages.class_aliases.chargeback=fraud`."""

@@ -1,0 +1,70 @@
+"""A topology: everything that one application is set up with."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, SerializeAsAny, field_validator
+
+from stream_app.settings.engine import Features, Labelling, Memory, Models
+from stream_app.settings.messages import Messages
+from stream_app.settings.section import DottedKeys, Section
+from stream_app.strategies import settings_class
+
+KAFKA_NAME = r"^[A-Za-z0-9._-]+$"
+TopicName = Annotated[str, Field(pattern=KAFKA_NAME, max_length=200)]
+
+
+class Topics(Section):
+    prefix: str = Field("", pattern=r"^[A-Za-z0-9._-]*$")
+    """Put before the six names below."""
+    instances: TopicName = "instances"
+    """The topic of instances to classify."""
+    labels: TopicName = "labels"
+    """The topic of their labels."""
+    predictions: TopicName = "predictions"
+    """The topic that predictions go to."""
+    drift_events: TopicName = "drift-events"
+    """The topic that drift events go to."""
+    label_requests: TopicName = "label-requests"
+    """The topic that label requests go to."""
+    dead_letters: TopicName = "dead-letters"
+    """The topic that refused records go to."""
+
+    def named(self, role: str) -> str:
+        return self.prefix + getattr(self, role.replace("-", "_"))
+
+
+class Web(Section):
+    host: str = "127.0.0.1"
+    """The address that serves `/`, `/metrics`, `/healthz` and `/readyz`."""
+    port: int = Field(6066, ge=0, le=65535)
+    """Its port."""
+
+
+class Topology(Section):
+    name: TopicName = "reprise"
+    """Names the consumer group, the internal topics and the transactional ids."""
+    shards: int = Field(1, ge=1, le=1024)
+    """How many workers can share the models. Fixed once there is state."""
+    keyed_by_model: bool = False
+    """Producers key by model with murmur2, so each shard reads only its own partitions."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Seeds every random choice."""
+    topics: Topics = Topics()
+    kafka: Annotated[dict[str, SecretStr], DottedKeys] = {}
+    """Passed to librdkafka, as in `kafka.bootstrap.servers`."""
+    web: Web = Web()
+    messages: Messages = Messages()
+    features: Features = Features()
+    memory: Memory = Memory()
+    models: Models = Models()
+    labelling: Labelling = Labelling()
+    strategy: SerializeAsAny[Section]
+
+    @field_validator("strategy", mode="before")
+    @classmethod
+    def _choose_by_kind(cls, value: Any) -> Any:
+        return settings_class(value.get("kind")).model_validate(value) if isinstance(value, dict) else value
+
+    def client_settings(self) -> dict[str, str]:
+        """`kafka.*` with its secrets in the open."""
+        return {key: value.get_secret_value() for key, value in self.kafka.items()}
