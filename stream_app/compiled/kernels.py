@@ -30,6 +30,11 @@ def inline_kernel(function: Function) -> Function:
     return _compile(function, fastmath=False, forceinline=True)
 
 
+def view_kernel(function: Function) -> Function:
+    """For a line that returns part of an array. Without reference counting, Numba allows that only if pasted in."""
+    return _compile(function, fastmath=False, inline="always")
+
+
 def fast_kernel(function: Function) -> Function:
     """Lets the compiler reorder sums so that loops vectorise. NaN and infinity keep their meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -5,7 +5,7 @@ from typing import Any
 
 # kind: (its settings in stream_app.settings, its class in this package)
 STRATEGIES: dict[str, tuple[str, str]] = {
-    # "kind": ("module:Settings", "module:Strategy"),
+    "two-layer": ("two_layer:TwoLayerSettings", "two_layer:TwoLayer"),
 }
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, Record, inline_kernel, kernel, record
+from stream_app.compiled import Array, Record, inline_kernel, kernel, record, view_kernel
 from stream_app.labelling.budget import earn, spend
 from stream_app.memory.tickets import NO_CLASS, NOT_REQUESTED
 
@@ -51,12 +51,12 @@ class Work(NamedTuple):
     rankings: Array  # RANKED[step, rank]: the likeliest classes, ended early by NO_CLASS
 
 
-@inline_kernel
+@view_kernel
 def numbers_of(work: Work, step: Record) -> Array:
     return work.numbers[step.numbers_at : step.numbers_at + step.width]
 
 
-@inline_kernel
+@view_kernel
 def terms_of(work: Work, step: Record) -> Array:
     return work.terms[step.terms_at : step.terms_at + step.term_count]
 

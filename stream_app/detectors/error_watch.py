@@ -1,0 +1,95 @@
+"""A detector on a learner's errors, with the latest labelled rows, and the events that it leads to."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from stream_app.compiled import Array, Record, inline_kernel, record, single
+from stream_app.detectors.adwin import Adwin
+from stream_app.detectors.eddm import Eddm
+from stream_app.detectors.interface import IN_CONTROL, Detector
+from stream_app.detectors.moved_rows import moved_between
+from stream_app.detectors.spc import Spc
+from stream_app.memory.row_log import RowLog, append, correct_label
+from stream_app.memory.tickets import NO_CLASS
+from stream_app.settings.detectors import DetectorSettings
+from stream_app.strategies.interface import Change
+from stream_app.strategies.work import Work
+
+
+class NoDetector(NamedTuple):
+    status: int = IN_CONTROL
+
+    def observe(self, is_wrong: bool) -> tuple[int, int]:
+        return self.status, 0
+
+
+# By `strategy.detector.kind`; each is given those settings.
+DETECTORS: dict[str, Any] = {
+    "none": lambda settings: NoDetector(),
+    "spc": Spc.create,
+    "eddm": Eddm.create,
+    "adwin": Adwin.create,
+}
+
+TALLY = record(status=np.int64, suspects=np.int64, labels=np.int64, errors=np.int64)
+
+
+class ErrorWatch(NamedTuple):
+    detector: Detector
+    tally: Array  # since the last drift
+    labelled: RowLog
+
+    @classmethod
+    def create(cls, settings: DetectorSettings, labelled: RowLog) -> Self:
+        return cls(DETECTORS[settings.kind](settings), single(TALLY), labelled)
+
+    @property
+    def status(self) -> int:
+        return self.tally.item()[0]
+
+    def error(self) -> float:
+        _, _, labels, errors = self.tally.item()
+        return errors / labels
+
+    def suspects(self) -> Array:
+        """The labelled rows from after the change, as far back as they are kept."""
+        return self.labelled.latest()[-self.tally.item()[1] :]
+
+    def alert(self, step: int, concept: int) -> Change:
+        """The event for a warning that has just begun or ended."""
+        return Change(step, "cleared" if self.status == IN_CONTROL else "warning", "labels", concept, concept)
+
+    def drift(self, step: int, from_concept: int, to_concept: int, is_reuse: bool) -> Change:
+        _, _, labels, errors = self.tally.item()
+        after = self.suspects()
+        before = self.labelled.latest()[-labels : -len(after)]
+        errors_after = int(np.count_nonzero(after["was_wrong"]))
+        return Change(
+            step,
+            "drift",
+            "labels",
+            from_concept,
+            to_concept,
+            action="reuse" if is_reuse else "new",
+            began_position=int(after["position"][0]),
+            error_before=(errors - errors_after) / (labels - len(after)) if labels > len(after) else None,
+            error_after=errors_after / len(after),
+            changed=moved_between(self.labelled, before, self.labelled, after),
+        )
+
+
+@inline_kernel
+def watch_label(watch: ErrorWatch, work: Work, step: Record, predicted: int) -> int:
+    """The status after a label, given a fresh prediction for its instance. A correction is no second error."""
+    tally = watch.tally[0]
+    if step.is_correction:
+        correct_label(watch.labelled, step)
+        return tally.status
+    is_wrong = predicted != step.label
+    append(watch.labelled, work, step, is_wrong)
+    if predicted != NO_CLASS:
+        tally.labels += 1
+        tally.errors += is_wrong
+        tally.status, tally.suspects = watch.detector.observe(is_wrong)
+    return tally.status

@@ -1,0 +1,61 @@
+"""Which features differ between two sets of kept rows."""
+
+import math
+
+import numpy as np
+
+from stream_app.compiled import Array, kernel
+from stream_app.features.rows import Column, Term
+from stream_app.memory.row_log import RowLog
+from stream_app.strategies.interface import Moved
+from stream_app.strategies.work import Work, numbers_of, terms_of
+
+MOST_NAMED = 5
+MIN_ROWS = 5
+MIN_STANDARD_ERRORS = 4.0
+
+
+def moved_between(before_log: RowLog, before: Array, after_log: RowLog, after: Array) -> list[Moved]:
+    """The numbers whose means, and the terms whose shares, differ most clearly."""
+    if min(len(before), len(after)) < MIN_ROWS:
+        return []
+    columns = int(max(before["width"].max(), after["width"].max()))
+    terms = 1 + int(max(log.terms["index"].max(initial=-1) for log in (before_log, after_log)))
+    counts, means, squares = sides = np.zeros((3, 2, columns + terms))
+    _describe(before_log, before, columns, counts[0], means[0], squares[0])
+    _describe(after_log, after, columns, counts[1], means[1], squares[1])
+    clarity = np.zeros(columns + terms)
+    _compare(sides[0], sides[1], sides[2], clarity)
+    clear = np.flatnonzero(clarity > MIN_STANDARD_ERRORS)
+    return [
+        Moved(Column(at) if at < columns else Term(at - columns), float(means[0, at]), float(means[1, at]))
+        for at in clear[np.argsort(-clarity[clear], kind="stable")[:MOST_NAMED]].tolist()
+    ]
+
+
+@kernel
+def _describe(log: Work, entries: Array, columns: int, counts: Array, means: Array, squares: Array) -> None:
+    """Each feature's count, mean and sum of squared deviations. The terms come after the columns, as 0 or 1."""
+    for entry in entries:
+        for at, value in enumerate(numbers_of(log, entry)):
+            if not math.isnan(value):
+                counts[at] += 1
+                distance = value - means[at]
+                means[at] += distance / counts[at]
+                squares[at] += distance * (value - means[at])
+        for term in terms_of(log, entry):
+            means[columns + term.index] += 1
+    for at in range(columns, len(counts)):
+        counts[at] = len(entries)
+        means[at] /= len(entries)
+        squares[at] = len(entries) * means[at] * (1 - means[at])
+
+
+@kernel
+def _compare(counts: Array, means: Array, squares: Array, clarity: Array) -> None:
+    """The difference of means in standard errors, were both sides one sample."""
+    for at in range(len(clarity)):
+        before, after, difference = counts[0, at], counts[1, at], means[1, at] - means[0, at]
+        if min(before, after) >= MIN_ROWS and difference != 0:
+            between = difference * difference * before * after / (before + after)
+            clarity[at] = math.sqrt((before + after) * between / (squares[0, at] + squares[1, at] + between))
