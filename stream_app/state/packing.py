@@ -77,3 +77,8 @@ def _with_arrays(tree: Tree, arrays: list[Any]) -> Tree:
     if isinstance(tree, dict):
         return arrays[tree[ARRAY]] if ARRAY in tree else {key: _with_arrays(part, arrays) for key, part in tree.items()}
     return tree
+
+
+def checksum_of(data: Any) -> int:
+    """Of any contiguous buffer, in 63 bits."""
+    return xxhash.xxh3_64_intdigest(data) >> 1

@@ -1,0 +1,74 @@
+"""The Engine. The Kafka worker, the backtest and the Python API are its callers."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from stream_app.engine import control, journal
+from stream_app.engine.outputs import Outputs
+from stream_app.engine.pipeline import Pipeline
+from stream_app.engine.shard import Shard
+from stream_app.engine.statistics import Statistics, model_statistics, shard_statistics
+from stream_app.events.batch import EVENT, Batch
+from stream_app.events.decoding import Decoder
+from stream_app.features.names import feature_types
+from stream_app.settings.topology import Topology
+from stream_app.state.parts import Part
+from stream_app.state.tree import Tree
+from stream_app.strategies import strategy_class
+
+
+class Engine:
+    """One shard's models and short-term memory. Synchronous, and for one thread at a time."""
+
+    def __init__(self, topology: Topology) -> None:
+        self.topology = topology
+        self.asks_about_past: bool = strategy_class(topology.strategy.kind).asks_about_past
+        self._shard = Shard(topology)
+        self._pipeline = Pipeline(self._shard)
+
+    def process(self, batch: Batch) -> Outputs:
+        """Where one batch ends and the next begins never changes an output."""
+        return self._pipeline.process(batch)
+
+    def replay(self, entry: Tree) -> None:
+        """Go through a `journal_entry` again, taking what was emitted for it as fact."""
+        journal.replay(entry, self._shard, self._pipeline)
+
+    def control(self, command: dict[str, Any], payload: bytes | None = None) -> Outputs:
+        """`command` has an `action` (freeze, unfreeze, rollback, import), a `model`, and perhaps `version` and `id`."""
+        decoder = Decoder(self.topology)
+        outputs = self.process(
+            Batch(decoder.instance_documents([]).table, decoder.label_documents([]).table, np.zeros(0, EVENT))
+        )
+        outputs.drift_events.append(control.apply_command(self._shard, command, payload))
+        return outputs
+
+    def export_model(self, name: str) -> bytes:
+        """The payload of an `import` command."""
+        return control.export_model(self._shard, name)
+
+    def parts(self) -> Iterator[Part]:
+        """A snapshot."""
+        return self._shard.parts()
+
+    @classmethod
+    def restore(cls, topology: Topology, parts: Iterable[tuple[str, bytes]]) -> Self:
+        engine = cls(topology)
+        engine._shard.restore(parts)
+        return engine
+
+    def statistics(self, models: int | None = 20) -> Statistics:
+        """The shard's counts, and the details of its first `models` models (None for all)."""
+        return shard_statistics(self._shard, models)
+
+    def model_names(self) -> list[str]:
+        return list(self._shard.admission.model_names)
+
+    def model_statistics(self, name: str) -> Statistics:
+        return model_statistics(self._shard, control.number_of(self._shard, name))
+
+    def feature_types(self, name: str) -> dict[str, str]:
+        """Each feature's type, declared or inferred so far: number, category, text or bag."""
+        return feature_types(self._shard.shelf.peek(control.number_of(self._shard, name)).schema)

@@ -1,0 +1,110 @@
+"""A batch and what was emitted for it, as data. A replay takes those outputs as fact.
+
+Another version or CPU may compute other predictions, requests and events. The join and the budget must agree with
+what the world has seen, so the replay overwrites them; only the learners go by what they compute now.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from stream_app.compiled import Array
+from stream_app.engine.outputs import Outputs
+from stream_app.engine.pipeline import Notes, Pipeline
+from stream_app.engine.shard import Shard
+from stream_app.events.batch import INSTANCE, LABEL, Batch, Carried, Cells, Instances, Labels
+from stream_app.events.cells import take_rows
+from stream_app.events.columns import Names, Texts
+from stream_app.memory.join import ARRIVED
+from stream_app.memory.store import NOWHERE
+from stream_app.memory.tickets import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS
+from stream_app.state.tree import Tree, tree_of
+from stream_app.strategies.work import Work
+
+COUNTED = ("kind", "evidence", "action")
+
+
+def journal_entry(batch: Batch, outputs: Outputs) -> Tree:
+    predictions = outputs.predictions
+    return {
+        "batch": tree_of(_only_used_rows(batch)),
+        "served": predictions.codes[:, 0],
+        "confidences": predictions.confidences.astype(np.float32),
+        "concepts": predictions.concepts,
+        "reasons": predictions.table["reason"],
+        "requests": [(request["model"], request["id"], request["reason"]) for request in outputs.label_requests],
+        "events": [[event[name] for name in ("model", *COUNTED)] for event in outputs.drift_events],
+    }
+
+
+def replay(entry: Tree, shard: Shard, pipeline: Pipeline) -> None:
+    def amend(matches: Array, places: Array, work: Work, notes: Notes) -> None:
+        predicted = places[: len(matches)][matches["kind"] == ARRIVED]
+        _amend_predictions(entry, shard, work, predicted)
+        _amend_requests(entry, shard, work, predicted, notes)
+        notes.events.clear()
+
+    pipeline.process(_batch_of(entry["batch"]), amend)
+    for model, *counted in entry["events"]:
+        shard.announce(shard.admission.find(model), dict(zip(COUNTED, counted, strict=True)))
+
+
+def _amend_predictions(entry: Tree, shard: Shard, work: Work, predicted: Array) -> None:
+    codes, slots = entry["served"], work.steps["slot"][predicted]
+    classes = np.append(shard.admission.directory.codes["number"], NO_CLASS)[codes] if len(codes) else codes
+    work.tickets["served"][slots] = work.rankings["label"][predicted, 0] = classes
+    work.tickets["confidence"][slots] = work.rankings["probability"][predicted, 0] = entry["confidences"]
+    work.rankings["label"][predicted, 1] = NO_CLASS
+    work.steps["concept"][predicted] = entry["concepts"]
+
+
+def _amend_requests(entry: Tree, shard: Shard, work: Work, predicted: Array, notes: Notes) -> None:
+    steps, tickets = work.steps, work.tickets
+    computed = [slot for _, slot in notes.past_requests] + steps["slot"][steps["reason"] != NOT_REQUESTED].tolist()
+    emitted = [(shard.admission.find(model), id_, reason) for model, id_, reason in entry["requests"]]
+    owed = Counter(model for model, _, _ in emitted)
+    owed.subtract(tickets["model"][computed].tolist())
+    for model, count in owed.items():
+        budget = shard.budgets[model]
+        budget["credit"] -= count
+        budget["spent"] += count
+        budget["spent_in_period"] = max(0, budget["spent_in_period"] + count)
+    if len(emitted) > np.count_nonzero(entry["reasons"]) or notes.past_requests:
+        tickets["reason"][computed] = NOT_REQUESTED
+        reasons = {shard.memory.find(model, id_): REQUEST_REASONS.index(reason) for model, id_, reason in emitted}
+        reasons.pop(NOWHERE, None)
+        tickets["reason"][list(reasons)] = list(reasons.values())
+        asked_at_once = predicted[entry["reasons"] != NOT_REQUESTED]
+    else:
+        asked_at_once = predicted
+    steps["reason"][predicted] = entry["reasons"]
+    tickets["reason"][steps["slot"][asked_at_once]] = steps["reason"][asked_at_once]
+    notes.past_requests.clear()
+
+
+def _only_used_rows(batch: Batch) -> Batch:
+    """A table may hold other shards' rows too."""
+    instances, labels, events, complete_until = batch
+    is_instance, is_label = events["kind"] == INSTANCE, events["kind"] == LABEL
+    if is_instance.sum() >= len(instances.status) and is_label.sum() >= len(labels.status):
+        return batch
+    events, rows = events.copy(), events["row"][is_instance]
+    carried = Carried(instances.carried.labels.take(rows), instances.carried.confidences[rows])
+    instances = Instances(*_identities(instances, rows), take_rows(instances.cells, rows), carried)
+    events["row"][is_instance], rows = np.arange(len(rows)), events["row"][is_label]
+    events["row"][is_label] = np.arange(len(rows))
+    return Batch(instances, Labels(*_identities(labels, rows), labels.classes.take(rows)), events, complete_until)
+
+
+def _identities(table: Instances | Labels, rows: Array) -> tuple[Array, Texts, Names]:
+    return table.status[rows], table.ids.take(rows), table.models.take(rows)
+
+
+def _batch_of(tree: Tree) -> Batch:
+    def built(kind: Any, part: Tree) -> Any:
+        if kind not in (Batch, Instances, Labels, Cells, Carried, Names, Texts):
+            return part
+        return kind(*(built(inner, part[name]) for name, inner in kind.__annotations__.items()))
+
+    return built(Batch, tree)

@@ -1,0 +1,153 @@
+"""What the Engine gives back for a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from stream_app.compiled import Array
+from stream_app.events.batch import Batch
+
+Message = dict[str, Any]
+PROBABILITY_DIGITS = 6
+
+
+class Refusal(NamedTuple):
+    """An event that the Engine itself turns down, to become a dead letter."""
+
+    kind: int  # INSTANCE or LABEL
+    partition: int
+    offset: int
+    reason: str
+    detail: str
+    payload: bytes | None  # None where the record is in this batch, as `event`, and so in the caller's hands
+    event: int | None = None
+
+
+class Vocabulary(NamedTuple):
+    """The shard's names, by number. Entries are only ever added."""
+
+    models: Sequence[str]
+    classes: Sequence[str]
+
+    def model_names(self, numbers: Array) -> list[str]:
+        return list(map(self.models.__getitem__, numbers.tolist()))
+
+    def class_names(self, codes: Array) -> list[Any]:
+        classes = self.classes
+        return [classes[code] if code >= 0 else None for code in codes.tolist()]
+
+
+class Columns:
+    """A record array, with its numbers turned back into names on demand."""
+
+    def __init__(self, table: Array, names: Vocabulary) -> None:
+        self.table, self._names = table, names
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def event(self) -> Array:
+        """The index in the batch of each row's event."""
+        return self.table["event"]
+
+    @property
+    def positions(self) -> Array:
+        """How many instances the model had seen before each row's."""
+        return self.table["position"]
+
+    @cached_property
+    def models(self) -> list[str]:
+        return self._names.model_names(self.table["model"])
+
+
+class Predictions(Columns):
+    def __init__(self, table: Array, names: Vocabulary, codes: Array, probabilities: Array, batch: Batch) -> None:
+        super().__init__(table, names)
+        self.codes, self._probabilities, self._batch = codes, probabilities, batch
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self._batch.instances.ids.pick(self._batch.events["row"][self.event])
+
+    @cached_property
+    def labels(self) -> list[str | None]:
+        return self._names.class_names(self.codes[:, 0])
+
+    @property
+    def confidences(self) -> Array:
+        return self._probabilities[:, 0]
+
+    @property
+    def concepts(self) -> Array:
+        return self.table["concept"]
+
+    @property
+    def leaf_distances(self) -> Array:
+        return self.table["leaf_distance"]
+
+    @property
+    def expected_losses(self) -> Array:
+        return self.table["expected_loss"]
+
+    def documents(self) -> Iterator[Message]:
+        concepts, versions = self.concepts.tolist(), self.table["version"].tolist()
+        columns = self.ids, self.models, self.labels, self._distributions(), concepts, versions
+        return (
+            {"id": id_, "model": model, "label": label, "probabilities": shares, "concept": concept, "version": version}
+            for id_, model, label, shares, concept, version in zip(*columns, strict=True)
+        )
+
+    def messages(self) -> list[bytes]:
+        return list(map(orjson.dumps, self.documents()))
+
+    def _distributions(self) -> Iterator[dict[str, float]]:
+        ranked = self.table["ranked"]
+        filled = np.arange(self.codes.shape[1]) < ranked[:, None]
+        names = map(self._names.classes.__getitem__, self.codes[filled].tolist())
+        pairs = zip(names, self._probabilities[filled].round(PROBABILITY_DIGITS).tolist(), strict=True)
+        return map(dict, map(islice, repeat(pairs), ranked.tolist()))
+
+
+class Scored(Columns):
+    """Labels that met their instance. A correction is a second row for the same position."""
+
+    @cached_property
+    def served(self) -> list[str | None]:
+        return self._names.class_names(self.table["served"])
+
+    @cached_property
+    def carried(self) -> list[str | None]:
+        return self._names.class_names(self.table["carried"])
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return self._names.class_names(self.table["label"])
+
+    @property
+    def is_correction(self) -> Array:
+        return self.table["replaced"] >= 0
+
+    @property
+    def confidences(self) -> Array:
+        return self.table["confidence"]
+
+    @property
+    def delays(self) -> Array:
+        """In milliseconds."""
+        return self.table["delay"]
+
+
+@dataclass
+class Outputs:
+    predictions: Predictions
+    scored: Scored
+    drift_events: list[Message] = field(default_factory=list)
+    label_requests: list[Message] = field(default_factory=list)
+    dead_letters: list[Refusal] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # for the log: models that raised an error, and were set aside

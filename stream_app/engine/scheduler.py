@@ -1,0 +1,49 @@
+"""Holds the scratch arrays that a batch's work is sorted in."""
+
+import numpy as np
+
+from stream_app.compiled import Array, grown
+from stream_app.engine.directory import Directory
+from stream_app.engine.scheduling import Grouping, Sheet, group_instances, group_matches, write_steps
+from stream_app.events.batch import Batch
+from stream_app.features.rows import TERM
+from stream_app.memory.store import Store
+from stream_app.strategies.work import RANKED, RANKED_CLASSES, STEP, Work
+
+Runs = list[list[int]]  # a model, a start and a stop
+
+
+class Scheduler:
+    """What it returns is good until its next call."""
+
+    def __init__(self) -> None:
+        by_item = (np.zeros(0, np.int32) for _ in range(3))
+        self.grouping = Grouping(*by_item, runs=np.zeros((0, 3), np.int64), cursors=np.zeros(0, np.int64))
+        self._steps, self._rankings = np.zeros(0, STEP), np.zeros((0, RANKED_CLASSES), RANKED)
+        self._numbers, self._terms = np.zeros(0, np.float32), np.zeros(0, TERM)
+        self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)
+
+    def instances_by_model(self, events: Array, admitted: Array, directory: Directory) -> Runs:
+        """Runs of `grouping.order`, which holds indices of events."""
+        self._make_room(len(events), directory)
+        return self.grouping.runs[: group_instances(events, admitted, self.grouping)].tolist()
+
+    def work(self, batch: Batch, matches: Array, store: Store, directory: Directory, budgets: Array) -> tuple[Work, Runs]:
+        """The steps of the matches. `grouping.places` then holds the step of each match."""
+        self._make_room(len(matches), directory)
+        count, numbers, terms = group_matches(matches, store, directory, self.grouping)
+        runs = self.grouping.runs[:count].tolist()
+        if numbers > len(self._numbers) or terms > len(self._terms):
+            self._numbers, self._terms = grown(self._numbers, numbers), grown(self._terms, terms)
+            self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)
+        steps = self._steps[: runs[-1][2] if runs else 0]
+        sheet, confidences = Sheet(steps, *self._words, self._rankings), batch.instances.carried.confidences
+        write_steps(matches, self.grouping.order, store, directory, batch.events, confidences, sheet)
+        return Work(steps, self._numbers, self._terms, store.tickets, store.outcomes, budgets, self._rankings), runs
+
+    def _make_room(self, items: int, directory: Directory) -> None:
+        if items > len(self._steps) or len(directory.models) > len(self.grouping.cursors):
+            self._steps, self._rankings = grown(self._steps, items), grown(self._rankings, items)
+            *by_item, cursors = self.grouping
+            by_item = [grown(array, len(self._steps)) for array in by_item]
+            self.grouping = Grouping(*by_item, grown(cursors, len(directory.models)))  # type: ignore[call-arg]

@@ -1,0 +1,134 @@
+"""Sorts a batch's work by model, so that each model's kernels are called once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array, Record, inline_kernel, kernel
+from stream_app.engine.directory import RUNNING, Directory
+from stream_app.events.batch import INSTANCE
+from stream_app.memory.join import ARRIVED, LABELLED, NO_MODEL
+from stream_app.memory.payloads import TERM_WORDS, read_payload
+from stream_app.memory.store import Store
+from stream_app.memory.tickets import NO_CLASS, NOT_REQUESTED
+from stream_app.strategies.work import LEARN, PREDICT
+
+NO_STEP = -1
+
+
+class Grouping(NamedTuple):
+    owners: Array  # int32 by item: its model, or NO_MODEL to leave it out
+    places: Array  # int32 by item: where it goes, or NO_STEP
+    order: Array  # int32 by place: the item
+    runs: Array  # int64[run]: a model, and the start and stop of its places
+    cursors: Array  # scratch, by model; all zero between calls
+
+
+@kernel
+def _group(grouping: Grouping, items: int) -> int:
+    """A stable counting sort, with the models in order of first mention. Returns the number of runs."""
+    owners, places, order, runs, cursors = grouping
+    count = 0
+    for model in owners[:items]:
+        if model != NO_MODEL:
+            if cursors[model] == 0:
+                runs[count, 0] = model
+                count += 1
+            cursors[model] += 1
+    stop = 0
+    for run in range(count):
+        model, start = runs[run, 0], stop
+        stop += cursors[model]
+        runs[run, 1], runs[run, 2], cursors[model] = start, stop, start
+    for item in range(items):
+        places[item] = NO_STEP
+        if owners[item] != NO_MODEL:
+            places[item], order[cursors[owners[item]]] = cursors[owners[item]], item
+            cursors[owners[item]] += 1
+    for run in range(count):
+        cursors[runs[run, 0]] = 0
+    return count
+
+
+@kernel
+def group_instances(events: Array, admitted: Array, grouping: Grouping) -> int:
+    for at in range(len(events)):
+        grouping.owners[at] = admitted[at].model if events[at].kind == INSTANCE else NO_MODEL
+    return _group(grouping, len(events))
+
+
+@kernel
+def group_matches(matches: Array, store: Store, directory: Directory, grouping: Grouping) -> tuple[int, int, int]:
+    """Returns the number of runs, and of the numbers and terms that the steps need."""
+    numbers = terms = 0
+    for at in range(len(matches)):
+        match = matches[at]
+        model = directory.models[match.model]
+        is_learnable = model.mode == RUNNING and store.tickets[match.slot].position >= model.learnable_from
+        if match.kind == ARRIVED or (match.kind == LABELLED and is_learnable):
+            grouping.owners[at] = match.model
+            numbers += store.contents[match.slot].width
+            terms += store.contents[match.slot].term_count
+        else:
+            grouping.owners[at] = NO_MODEL
+    return _group(grouping, len(matches)), numbers, terms
+
+
+@inline_kernel
+def _describe_label(step: Record, match: Record, ticket: Record, directory: Directory) -> None:
+    model, code = directory.models[match.model], directory.codes[match.code]
+    if code.number == NO_CLASS:
+        code.number, directory.class_codes[match.model, model.classes] = model.classes, match.code
+        model.classes += 1
+        step.is_new_class = True
+    model.version += 1
+    step.kind, step.label = LEARN, code.number
+    if match.replaced != NO_CLASS:
+        # The first label may have come while the model was frozen, and be of no class that it knows.
+        step.replaced = directory.codes[match.replaced].number
+        step.is_correction = step.replaced != NO_CLASS
+    if ticket.carried != NO_CLASS:
+        step.carried_right = ticket.carried == match.code
+
+
+class Sheet(NamedTuple):
+    """Where steps are written: the arrays of a `Work`, with numbers and terms seen as words."""
+
+    steps: Array
+    numbers: Array
+    terms: Array
+    rankings: Array
+
+
+@kernel
+def write_steps(
+    matches: Array, order: Array, store: Store, directory: Directory, events: Array, confidences: Array, sheet: Sheet
+) -> None:
+    numbers = terms = 0
+    for place in range(len(sheet.steps)):
+        match, step = matches[order[place]], sheet.steps[place]
+        ticket, content = store.tickets[match.slot], store.contents[match.slot]
+        step.model, step.slot, step.event, step.sequence = match.model, match.slot, match.event, match.sequence
+        step.position, step.seen, step.time = ticket.position, match.seen, match.time
+        step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
+        step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
+        step.carried_confidence = step.leaf_distance = step.expected_loss = np.nan
+        if match.kind == LABELLED:
+            _describe_label(step, match, ticket, directory)
+        else:
+            step.carried_confidence = confidences[events[match.event].row]
+        step.classes, step.version = directory.models[match.model].classes, directory.models[match.model].version
+        step.numbers_at, step.width, step.terms_at, step.term_count = numbers, content.width, terms, content.term_count
+        read_payload(store, match.slot, sheet.numbers[numbers:], sheet.terms[terms * TERM_WORDS :])
+        numbers, terms = numbers + content.width, terms + content.term_count
+        sheet.rankings[place, 0].label = NO_CLASS
+
+
+@kernel
+def next_landmark(steps: Array, start: int, checkpoint_every: int) -> int:
+    """The first step from `start` that brings a new class or is due a checkpoint, else the number of steps."""
+    for place in range(start, len(steps)):
+        step = steps[place]
+        if step.is_new_class or (step.kind == LEARN and checkpoint_every > 0 and step.version % checkpoint_every == 0):
+            return place
+    return len(steps)

@@ -1,0 +1,85 @@
+"""Columns of text that kernels can read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array, inline_kernel
+
+NO_NAME = -1
+
+
+def starts_of(lengths: Iterable[int], rows: int) -> Array:
+    starts = np.zeros(rows + 1, np.int64)
+    np.cumsum(np.fromiter(lengths, np.int64, rows), out=starts[1:])
+    return starts
+
+
+def take_runs(starts: Array, rows: Array) -> tuple[Array, Array]:
+    """For ragged data: the starts of `rows` once they stand together, and where their items are now."""
+    lengths = starts[rows + 1] - starts[rows]
+    taken = np.concatenate(([0], np.cumsum(lengths)))
+    return taken, np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def take_codes(codes: Array, rows: Array) -> tuple[Array, Array]:
+    """For coded data: the codes of `rows`, renumbered without gaps, and the old codes that are left."""
+    codes = codes[rows]
+    named = codes != NO_NAME
+    kept, codes[named] = np.unique(codes[named], return_inverse=True)
+    return codes, kept
+
+
+class Texts(NamedTuple):
+    """Texts end to end, in UTF-8."""
+
+    data: Array  # uint8
+    starts: Array  # int64, one more than there are texts
+
+    @staticmethod
+    def of(texts: Sequence[str]) -> "Texts":
+        joined = "".join(texts)
+        sizes = map(len, texts if joined.isascii() else map(str.encode, texts))
+        return Texts(np.frombuffer(bytearray(joined, "utf-8"), np.uint8), starts_of(sizes, len(texts)))
+
+    def take(self, rows: Array) -> "Texts":
+        starts, places = take_runs(self.starts, rows)
+        return Texts(self.data[places], starts)
+
+    def pick(self, rows: Array) -> list[str]:
+        """Costs time by the distance between the first and the last of `rows`, not by the whole column."""
+        if len(rows) == 0:
+            return []
+        starts, stops = self.starts[rows], self.starts[rows + 1]
+        first = starts.min()
+        data = self.data[first : stops.max()].tobytes()
+        spans = zip((starts - first).tolist(), (stops - first).tolist(), strict=True)
+        return [data[start:stop].decode() for start, stop in spans]
+
+    def tolist(self) -> list[str]:
+        return self.pick(np.arange(len(self.starts) - 1))
+
+
+@inline_kernel
+def text_at(texts: Texts, row: int) -> Array:
+    return texts.data[texts.starts[row] : texts.starts[row + 1]]
+
+
+class Names(NamedTuple):
+    """A column with few distinct texts."""
+
+    codes: Array  # int32: each row's index in `names`, or NO_NAME
+    names: list[str]
+
+    @staticmethod
+    def of(values: Iterable[str | None], rows: int) -> "Names":
+        numbering: defaultdict[str | None, int] = defaultdict(count().__next__, {None: NO_NAME})
+        codes = np.fromiter(map(numbering.__getitem__, values), np.int32, rows)
+        return Names(codes, [name for name in numbering if name is not None])
+
+    def take(self, rows: Array) -> "Names":
+        codes, kept = take_codes(self.codes, rows)
+        return Names(codes, [self.names[code] for code in kept.tolist()])
