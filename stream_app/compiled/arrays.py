@@ -24,7 +24,9 @@ def grown(array: Array, *shape: int, fill: Any = 0) -> Array:
     """`array` if its first axes are at least `shape`, else a copy with room to spare."""
     if all(have >= need for have, need in zip(array.shape, shape, strict=False)):
         return array
-    sizes = [have if have >= need else max(need, have + have // 2) for have, need in zip(array.shape, shape, strict=False)]
+    sizes = [
+        have if have >= need else max(need, have + have // 2) for have, need in zip(array.shape, shape, strict=False)
+    ]
     larger = np.zeros((*sizes, *array.shape[len(shape) :]), array.dtype)
     if fill != 0:
         larger[...] = fill

@@ -134,6 +134,8 @@ class Admission:
         prepared = self._prepared.get(type(table))
         if prepared is None or prepared[0] is not table:
             models, classes = table.models, _classes_of(table)
-            mentions = Mentions(table.status, models.codes, _hashes(models.names), classes.codes, _hashes(classes.names))
+            mentions = Mentions(
+                table.status, models.codes, _hashes(models.names), classes.codes, _hashes(classes.names)
+            )
             prepared = self._prepared[type(table)] = table, mentions
         return prepared[1]

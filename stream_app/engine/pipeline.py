@@ -85,7 +85,9 @@ class Pipeline:
         try:
             for report in model.run(work, start, stop, classes):
                 if isinstance(report, Change):
-                    notes.events.append((report.step, change_event(report, work.steps[report.step]["seen"], model.schema)))
+                    notes.events.append(
+                        (report.step, change_event(report, work.steps[report.step]["seen"], model.schema))
+                    )
                 else:
                     notes.past_requests.append(report)
         except MemoryError:
@@ -115,7 +117,9 @@ class Pipeline:
             np.empty(ranks[0], SERVED), np.empty(ranks, np.int32), np.empty(ranks), np.empty(len(matches), SCORED)
         )
         places = self._scheduler.grouping.places
-        served, scored, requests, unmatched = score(matches, places, work, directory, self._echoes, shard.scores, results)
+        served, scored, requests, unmatched = score(
+            matches, places, work, directory, self._echoes, shard.scores, results
+        )
         table, codes, probabilities = (array[:served] for array in results[:3])
         predictions = Predictions(table, names, codes, probabilities, batch)
         outputs = Outputs(predictions, Scored(results.scored[:scored], names), [], [], refusals, notes.failures)

@@ -28,7 +28,9 @@ class Scheduler:
         self._make_room(len(events), directory)
         return self.grouping.runs[: group_instances(events, admitted, self.grouping)].tolist()
 
-    def work(self, batch: Batch, matches: Array, store: Store, directory: Directory, budgets: Array) -> tuple[Work, Runs]:
+    def work(
+        self, batch: Batch, matches: Array, store: Store, directory: Directory, budgets: Array
+    ) -> tuple[Work, Runs]:
         """The steps of the matches. `grouping.places` then holds the step of each match."""
         self._make_room(len(matches), directory)
         count, numbers, terms = group_matches(matches, store, directory, self.grouping)

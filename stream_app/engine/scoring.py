@@ -89,7 +89,9 @@ def _count_served(serving: Record, reason: int, confidence: float) -> None:
     serving.recent_chosen += (stratum_of(reason) - serving.recent_chosen) / count
     if not math.isnan(confidence):
         serving.confident += 1
-        serving.recent_confidence += (confidence - serving.recent_confidence) / min(serving.confident, RECENT_PREDICTIONS)
+        serving.recent_confidence += (confidence - serving.recent_confidence) / min(
+            serving.confident, RECENT_PREDICTIONS
+        )
 
 
 @inline_kernel
@@ -106,7 +108,10 @@ def _publish(work: Work, place: int, directory: Directory, echoes: bool, results
         return probabilities[0]
     codes[0], probabilities[0], rank = NO_CLASS, 0.0, 0
     while rank < RANKED_CLASSES and ranking[rank].label != NO_CLASS:
-        codes[rank], probabilities[rank] = directory.class_codes[step.model, ranking[rank].label], ranking[rank].probability
+        codes[rank], probabilities[rank] = (
+            directory.class_codes[step.model, ranking[rank].label],
+            ranking[rank].probability,
+        )
         rank += 1
     served.ranked = rank
     return probabilities[0]
@@ -148,7 +153,12 @@ def _count_label(scores: Scores, scored: Record, window: int, source: int, serve
 @inline_kernel
 def _score(match: Record, work: Work, directory: Directory, echoes: bool, scores: Scores, scored: Record) -> None:
     ticket = work.tickets[match.slot]
-    scored.event, scored.model, scored.position, scored.reason = match.event, match.model, ticket.position, ticket.reason
+    scored.event, scored.model, scored.position, scored.reason = (
+        match.event,
+        match.model,
+        ticket.position,
+        ticket.reason,
+    )
     scored.label, scored.replaced, scored.carried = match.code, match.replaced, ticket.carried
     scored.confidence, scored.delay, scored.served = ticket.confidence, match.time - ticket.time, NO_CLASS
     if echoes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, inline_kernel
+from stream_app.compiled import Array, view_kernel
 
 NO_NAME = -1
 
@@ -63,7 +63,7 @@ class Texts(NamedTuple):
         return self.pick(np.arange(len(self.starts) - 1))
 
 
-@inline_kernel
+@view_kernel
 def text_at(texts: Texts, row: int) -> Array:
     return texts.data[texts.starts[row] : texts.starts[row + 1]]
 

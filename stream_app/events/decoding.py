@@ -95,7 +95,9 @@ class Decoder:
     ) -> Decoded[Instances]:
         return self._instances(_Records(parse_records(values, parse)), self._mapped.instances, keys)
 
-    def labels(self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads) -> Decoded[Labels]:
+    def labels(
+        self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
+    ) -> Decoded[Labels]:
         return self._labels(_Records(parse_records(values, parse)), self._mapped.labels, keys)
 
     def instance_documents(self, documents: Sequence[Any]) -> Decoded[Instances]:

@@ -15,7 +15,9 @@ Parser = Callable[[Any], Any]
 def parse_records(values: Sequence[bytes | None], parse: Parser) -> list[Any]:
     """For each record a document, a `Rejection`, or None for a tombstone."""
     if max(map(len, filter(None, values)), default=0) > MAX_RECORD_BYTES:
-        return [TOO_LARGE if len(value or b"") > MAX_RECORD_BYTES else parse_records([value], parse)[0] for value in values]
+        return [
+            TOO_LARGE if len(value or b"") > MAX_RECORD_BYTES else parse_records([value], parse)[0] for value in values
+        ]
     documents: list[Any] = []
     parsed = map(parse, values)
     while len(documents) < len(values):

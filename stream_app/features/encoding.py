@@ -127,7 +127,7 @@ def _write_category(schema: Schema, found: int, number: float, text: Array, rows
     if abs(number) <= inference.LARGEST_NUMBER and (len(text) == 0 or spells_fraction(text)):
         is_whole = number == math.floor(number)
         if is_whole or len(text) == 0:
-            text = spell_whole_number(int(number), rows.digits)
+            text = rows.digits[spell_whole_number(int(number), rows.digits) :]
         text_hash = hash_bytes(0, text) if is_whole else np.float64(number).view(np.uint64)
     elif len(text) > 0:
         text_hash = hash_bytes(0, text)

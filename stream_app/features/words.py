@@ -53,7 +53,8 @@ def has_several_words(text: Array) -> bool:
 
 
 @kernel
-def spell_whole_number(number: int, buffer: Array) -> Array:
+def spell_whole_number(number: int, buffer: Array) -> int:
+    """Writes it at the end of `buffer`, and returns where it starts."""
     at, rest = len(buffer), abs(number)
     while rest > 0 or at == len(buffer):
         at -= 1
@@ -62,7 +63,7 @@ def spell_whole_number(number: int, buffer: Array) -> Array:
     if number < 0:
         at -= 1
         buffer[at] = MINUS
-    return buffer[at:]
+    return at
 
 
 @inline_kernel

@@ -37,9 +37,9 @@ def _after(index: Array, at: int) -> int:
 
 @inline_kernel
 def _holds(store: Store, slot: int, model: int, id_bytes: Array) -> bool:
-    if store.tickets[slot].model != model or store.contents[slot].id_length != len(id_bytes):
+    if store.tickets[slot].model != model or read_id(store, slot) != len(id_bytes):
         return False
-    stored, differences = read_id(store, slot), 0
+    stored, differences = store.words.view(np.uint8), 0
     for at in range(len(id_bytes)):
         differences += stored[at] != id_bytes[at]
     return differences == 0

@@ -70,7 +70,8 @@ class ShortTermMemory:
         release_dropped(self.store)
 
     def id_of(self, slot: int) -> str:
-        return payloads.read_id(self.store, slot).tobytes().decode()
+        length = payloads.read_id(self.store, slot)
+        return self.store.words.view(np.uint8)[:length].tobytes().decode()
 
     def origin_of(self, slot: int) -> tuple[int, int]:
         """The partition and offset of an early label."""

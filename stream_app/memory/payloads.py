@@ -73,11 +73,11 @@ def _read_words(store: Store, block: int, count: int) -> None:
 
 
 @inline_kernel
-def read_id(store: Store, slot: int) -> Array:
-    """Good until the store is next read or written."""
+def read_id(store: Store, slot: int) -> int:
+    """Puts the id at the start of `store.words`, and returns its length in bytes."""
     content = store.contents[slot]
     _read_words(store, content.first_block, words_for(content.id_length, 0, 0))
-    return store.words.view(np.uint8)[: content.id_length]
+    return content.id_length
 
 
 @inline_kernel

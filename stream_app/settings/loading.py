@@ -29,10 +29,13 @@ def shipped_topologies() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def load_topology(name_or_path: str | Path | None = None, overrides: Sequence[str] = ()) -> Topology:
-    """`name_or_path` defaults to `REPRISE_TOPOLOGY`, then to `default`. Each override is `KEY=VALUE`."""
+def load_topology(
+    name_or_path: str | Path | None = None, overrides: Sequence[str] | Mapping[str, Any] = ()
+) -> Topology:
+    """`name_or_path` defaults to `REPRISE_TOPOLOGY`, then to `default`. `overrides` are `KEY=VALUE`, or a mapping."""
     table = _read(str(name_or_path or os.environ.get(TOPOLOGY_VARIABLE) or "default"), Path(), ())
-    for key, value in [*_variables(os.environ), *map(_split, overrides)]:
+    changes = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
+    for key, value in [*_variables(os.environ), *changes]:
         table = _merged(table, _nested(key, value))
     try:
         return Topology.model_validate(table)
@@ -90,11 +93,10 @@ def _split(override: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def _nested(key: str, text: str) -> Table:
-    value: Any = text
-    if text.startswith(("[", "{")) and not key.startswith("kafka."):
+def _nested(key: str, value: Any) -> Table:
+    if isinstance(value, str) and value.startswith(("[", "{")) and not key.startswith("kafka."):
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
+            value = tomllib.loads(f"value = {value}")["value"]
         except ValueError as error:
             raise SettingsError(f"The value of {key} is not a TOML list or table: {error}") from None
     for name in reversed(key.split(".")):

@@ -16,11 +16,6 @@ class Section(BaseModel):
     )
 
 
-class StrategySection(Section):
-    kind: str
-    """Which strategy the other keys of this table belong to."""
-
-
 def parse_duration(text: Any) -> int:
     """`250ms`, `30s`, `5m`, `2h`, `2d` or `1w` in milliseconds."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(ms|s|m|h|d|w)", str(text).strip())

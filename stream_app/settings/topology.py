@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, SerializeAsAny, field_validator
+from pydantic import Field, SecretStr, field_validator
 
 from stream_app.settings.engine import Features, Labelling, Memory, Models
 from stream_app.settings.messages import Messages
@@ -58,12 +58,14 @@ class Topology(Section):
     memory: Memory = Memory()
     models: Models = Models()
     labelling: Labelling = Labelling()
-    strategy: SerializeAsAny[Section]
+    strategy: Any  # the Section that `strategies.STRATEGIES` names for its `kind`
 
     @field_validator("strategy", mode="before")
     @classmethod
     def _choose_by_kind(cls, value: Any) -> Any:
-        return settings_class(value.get("kind")).model_validate(value) if isinstance(value, dict) else value
+        if isinstance(value, Section):
+            return value
+        return settings_class(value.get("kind") if isinstance(value, dict) else None).model_validate(value)
 
     def client_settings(self) -> dict[str, str]:
         """`kafka.*` with its secrets in the open."""

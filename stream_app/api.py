@@ -1,0 +1,123 @@
+"""The Engine for Python programs: messages in and out as dicts, with no broker."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import orjson
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.outputs import Message, Refusal
+from stream_app.errors import RepriseError
+from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
+from stream_app.events.dead_letters import dead_letter
+from stream_app.events.decoding import DEFAULT_MODEL, Decoded, Decoder
+from stream_app.settings.loading import load_topology
+from stream_app.settings.topology import Topology
+from stream_app.state.packing import pack, unpack
+
+ROLES = {INSTANCE: "instances", LABEL: "labels"}
+SECOND = 1000
+
+
+class Results(NamedTuple):
+    """What would have gone to each output topic."""
+
+    predictions: list[Message]
+    drift_events: list[Message]
+    label_requests: list[Message]
+    dead_letters: list[Message]
+
+    @property
+    def prediction(self) -> Message | None:
+        """The last prediction. A duplicate or a dead letter has none."""
+        return self.predictions[-1] if self.predictions else None
+
+
+class Reprise:
+    """`topology` is a name or a path, and `settings` maps keys to values as `--set` does."""
+
+    def __init__(self, topology: str | Path | None = None, settings: Mapping[str, Any] | None = None) -> None:
+        self._start(Engine(load_topology(topology, settings or {})), offset=0, time=0)
+
+    def predict(self, id: Any, features: Any, model: str = DEFAULT_MODEL, time: int | None = None) -> Results:
+        return self.process([{"id": id, "model": model, "features": features}], None if time is None else [time])
+
+    def learn(self, id: Any, label: Any, model: str = DEFAULT_MODEL, time: int | None = None) -> Results:
+        return self.process([{"id": id, "model": model, "label": label}], None if time is None else [time])
+
+    def process(self, messages: Iterable[Any], times: Iterable[int] | None = None) -> Results:
+        """Instances and labels in the order that they happened; a label is a message with `label` and no `features`.
+
+        `times` are milliseconds since 1970. Without them, each instance comes a second after the one before.
+        """
+        messages = list(messages)
+        is_label = [isinstance(one, dict) and "label" in one and "features" not in one for one in messages]
+        events = self._events(is_label, times)
+        documents: tuple[list[Any], list[Any]] = [], []
+        for message, kind in zip(messages, is_label, strict=True):
+            documents[kind].append(message)
+        instances = self._decoder.instance_documents(documents[INSTANCE]) if documents[INSTANCE] else self._none[0]
+        labels = self._decoder.label_documents(documents[LABEL]) if documents[LABEL] else self._none[1]
+        outputs = self.engine.process(Batch(instances.table, labels.table, events))
+        refusals = [*_refusals(events, INSTANCE, instances), *_refusals(events, LABEL, labels), *outputs.dead_letters]
+        predictions = list(outputs.predictions.documents()) if len(outputs.predictions) else []
+        dead_letters = [self._dead_letter(refusal, messages) for refusal in refusals]
+        return Results(predictions, outputs.drift_events, outputs.label_requests, dead_letters)
+
+    def statistics(self, models: int | None = None) -> dict[str, Any]:
+        return self.engine.statistics(models)
+
+    def save(self) -> bytes:
+        """All of the state, with the topology but for `kafka.*`, which may hold secrets."""
+        parts = [(part.name, np.frombuffer(part.read(), np.uint8)) for part in self.engine.parts()]
+        topology = self.engine.topology.model_dump(mode="json", exclude={"kafka"})
+        return pack({"topology": topology, "offset": self._offset, "time": self._time, "parts": parts})
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        saved, loaded = unpack(data), cls.__new__(cls)
+        if not isinstance(saved, dict) or "parts" not in saved:
+            raise RepriseError("This is not what Reprise.save() wrote.")
+        parts = ((name, content.tobytes()) for name, content in saved["parts"])
+        loaded._start(Engine.restore(Topology.model_validate(saved["topology"]), parts), saved["offset"], saved["time"])
+        return loaded
+
+    def _start(self, engine: Engine, offset: int, time: int) -> None:
+        self.engine, self._decoder, self._offset, self._time = engine, Decoder(engine.topology), offset, time
+        self._none = self._decoder.instance_documents([]), self._decoder.label_documents([])
+
+    def _events(self, is_label: list[bool], times: Iterable[int] | None) -> Any:
+        given = None if times is None else list(times)
+        if given is not None and len(given) != len(is_label):
+            raise RepriseError(f"There are {len(is_label)} messages and {len(given)} times.")
+        events, rows = [], [0, 0]
+        for at, kind in enumerate(is_label):
+            self._time = self._time + SECOND * (not kind) if given is None else int(given[at])
+            events.append((kind, rows[kind], self._time, 0, self._offset + at))
+            rows[kind] += 1
+        self._offset += len(events)
+        return np.array(events, EVENT)
+
+    def _dead_letter(self, refusal: Refusal, messages: list[Any]) -> Message:
+        payload = refusal.payload if refusal.event is None else _as_json(messages[refusal.event])
+        topic = self.engine.topology.topics.named(ROLES[refusal.kind])
+        return dead_letter(topic, refusal.partition, refusal.offset, refusal.reason, refusal.detail, payload)
+
+
+def _refusals(events: Any, kind: int, decoded: Decoded[Any]) -> list[Refusal]:
+    if not decoded.rejections:
+        return []
+    places = np.flatnonzero(events["kind"] == kind).tolist()
+    return [
+        Refusal(kind, 0, int(events["offset"][places[row]]), *rejection, None, places[row])
+        for row, rejection in sorted(decoded.rejections.items())
+    ]
+
+
+def _as_json(message: Any) -> bytes:
+    try:
+        return orjson.dumps(message, default=str, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:
+        return b""
