@@ -1,0 +1,124 @@
+"""What a cell of a delimited file means: a number, a boolean, text or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from stream_app.files.source import FileError
+
+EXACT_DIGITS = 15  # a longer run of digits is an id, which a float would round
+NOT_IN_JSON_NUMBERS = str.maketrans("", "", "0123456789.,eE+-")
+BOOLEANS = {"true": True, "false": False}
+NO_NUMBER = re.compile(r"n/?a|null|none|[+-]?(nan|inf|infinity)|[?.-]|\\N|#[\w/]+[!?]?", re.IGNORECASE)
+NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+( ?[%$€£¥°]| [^\W\d])\S{0,5}")
+
+
+def _number_pattern(decimal: str, groups: str) -> re.Pattern[str]:
+    whole = rf"0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?")
+
+
+NUMBERS = {".": _number_pattern(".", ", '"), ",": _number_pattern(",", ". '")}
+TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+def number_in(cell: str, decimal: str) -> float | None:
+    """Also as spreadsheets and accountants spell it: `1,234.5`, `(12.5)`, `12.5-`, a typographic minus."""
+    text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if text.endswith((")", "-")) and (negative := NEGATIVE.fullmatch(text)):
+        text = f"-{negative[1] or negative[2]}"
+    if not NUMBERS[decimal].fullmatch(text):
+        return None
+    text = text.translate(TO_PYTHON[decimal])
+    digits = text.lstrip("+-")
+    number = float(text)
+    return None if (len(digits) > EXACT_DIGITS and digits.isdigit()) or abs(number) == float("inf") else number
+
+
+def decimal_mark(columns: dict[str, Sequence[str]], separator: str) -> str:
+    """The mark that the cells prove. `1,234` proves none, and is refused where nothing else does."""
+    proofs, doubtful = {".": 0, ",": 0}, None
+    for name, cells in columns.items():
+        for cell in set(cells):
+            if "." not in cell and "," not in cell:
+                continue
+            with_point, with_comma = number_in(cell, "."), number_in(cell, ",")
+            if (with_point is None) != (with_comma is None):
+                proofs["." if with_comma is None else ","] += 1
+            elif with_point != with_comma and (separator == ";" or (separator != "," and "," in cell)):
+                doubtful = min(doubtful or (name, cell), (name, cell))
+    if doubtful and not any(proofs.values()):
+        raise FileError(
+            f"{doubtful[1]!r} in column {doubtful[0]!r} has a decimal mark or a thousands mark, and nothing shows "
+            "which. Pass --decimal . or --decimal ,"
+        )
+    return "," if proofs[","] > proofs["."] else "."
+
+
+def verbatim_values(cells: Sequence[str]) -> list[str | None]:
+    """Ids, classes and times keep their spelling, except that `1.0` is `1`."""
+    values = [cell.strip() or None for cell in cells]
+    text = "".join(cells)
+    if ".0" in text:
+        values = [value and re.sub(r"^(-?(?:0|[1-9][0-9]*))\.0+$", r"\1", value) for value in values]
+    return values if text.isascii() else [value and unicodedata.normalize("NFC", value) for value in values]
+
+
+class FeatureColumn:
+    """Reads one column's cells, and keeps count of those that do not fit it."""
+
+    def __init__(self, name: str, head: Sequence[str], decimal: str) -> None:
+        self.name, self.decimal = name, decimal
+        filled = [cell for cell in head if cell and not NO_NUMBER.fullmatch(cell)]
+        numbers = {cell for cell in set(filled) if cell.isdigit() or number_in(cell, decimal) is not None}
+        self.is_numeric = 2 * sum(cell in numbers for cell in filled) >= len(filled)
+        has_units = not self.is_numeric and 2 * sum(bool(WITH_UNIT.fullmatch(cell)) for cell in filled) > len(filled)
+        self.with_unit = filled[0] if has_units else None
+        self.misfits = 0
+        self.first_misfit = (0, "")
+
+    def values(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+        if (numbers := self._all_plain_numbers(cells)) is not None:
+            return numbers
+        meanings = {cell: self._meaning(cell.strip()) for cell in set(cells)}
+        if self.is_numeric:
+            misfits = {cell for cell, value in meanings.items() if type(value) is str and not value.isdigit()}
+            rows = [row for row, cell in enumerate(cells) if cell in misfits] if misfits else []
+            if rows and not self.misfits:
+                self.first_misfit = lines[rows[0]], cells[rows[0]].strip()
+            self.misfits += len(rows)
+        return list(map(meanings.__getitem__, cells))
+
+    def note(self) -> str | None:
+        if self.with_unit:
+            return f"Column {self.name!r} was read as text, as its numbers carry a unit, like {self.with_unit!r}."
+        if self.misfits:
+            line, cell = self.first_misfit
+            return (
+                f"Column {self.name!r} holds numbers, but {self.misfits:,} of its cells are not numbers. "
+                f"The first is {cell[:40]!r} on line {line}."
+            )
+        return None
+
+    def _all_plain_numbers(self, cells: Sequence[str]) -> list[Any] | None:
+        """The usual column is also a JSON array, which parses several times faster than cell by cell."""
+        text = ",".join(cells)
+        if text.translate(NOT_IN_JSON_NUMBERS) or (self.decimal == "," and "." in text):
+            return None
+        try:
+            numbers = orjson.loads(f"[{text}]")
+        except orjson.JSONDecodeError:
+            return None
+        is_exact = len(numbers) == len(cells) and max(map(abs, numbers), default=0) < 10**EXACT_DIGITS
+        return numbers if is_exact else None
+
+    def _meaning(self, cell: str) -> Any:
+        if (number := number_in(cell, self.decimal)) is not None:
+            return number
+        if not cell or (self.is_numeric and NO_NUMBER.fullmatch(cell)):
+            return None
+        return BOOLEANS.get(cell.lower(), unicodedata.normalize("NFC", cell))

@@ -1,0 +1,60 @@
+"""CSV, TSV and their relatives."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from stream_app.events.rejections import TOO_LARGE, Rejection
+from stream_app.files.cells import FeatureColumn, decimal_mark, verbatim_values
+from stream_app.files.layout import find_layout
+from stream_app.files.quoting import Cells, split_blocks
+from stream_app.files.reading import Reading
+from stream_app.files.source import BadRow, Records, Source
+from stream_app.files.text import head_lines, strict_blocks
+
+
+class Delimited(Source):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        self.layout = find_layout(path, head_lines(strict_blocks(path, reading.encoding)), reading)
+        self.names = [name for name in self.layout.names if name]
+        self.features: dict[str, FeatureColumn] = {}
+
+    def chunks(self, verbatim: set[str]) -> Iterator[Records]:
+        names, separator = self.layout.names, self.layout.separator
+        head = {
+            name: [row[index] for row in self.layout.head if index < len(row)]
+            for index, name in enumerate(names)
+            if name and name not in verbatim
+        }
+        decimal = self.reading.decimal or decimal_mark(dict(head), separator)
+        self.features = {name: FeatureColumn(name, cells, decimal) for name, cells in head.items()}
+        for found in split_blocks(strict_blocks(self.path, self.reading.encoding), separator):
+            (rows, lines, _), bad = self._rectangular(found)
+            columns = [
+                verbatim_values(cells) if name in verbatim else self.features[name].values(cells, lines)
+                for name, cells in zip(names, zip(*rows, strict=True), strict=False)
+                if name
+            ]
+            yield Records([dict(zip(self.names, row)) for row in zip(*columns, strict=True)], lines, bad)  # noqa: B905
+
+    def notes(self) -> list[str]:
+        return self.layout.notes + [note for column in self.features.values() if (note := column.note())]
+
+    def _rectangular(self, found: Cells) -> tuple[Cells, dict[int, BadRow]]:
+        """Drops the header and empty rows, and blanks the rows that do not fit."""
+        names, header_line = self.layout.names, self.layout.header_line
+        width, suspicious = len(names), {"", names[0]}
+        rows, lines, bad = [], [], {}
+        for row, line in zip(found.rows, found.lines, strict=True):
+            if len(row) != width or row[0] in suspicious or line <= header_line or line in found.too_large:
+                cells = [cell.strip() for cell in row]
+                if line <= header_line or not any(cells) or cells == names:
+                    continue
+                if line in found.too_large or any(cells[width:]) or any(names[len(cells) :]):
+                    misfit = Rejection("bad_row", f"The row has {len(row)} cells for {width} columns.")
+                    fault = TOO_LARGE if line in found.too_large else misfit
+                    bad[len(rows)], row = BadRow(fault, self.layout.separator.join(row)), []
+                row = (row + [""] * width)[:width]
+            rows.append(row)
+            lines.append(line)
+        return Cells(rows, lines), bad

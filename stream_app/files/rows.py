@@ -1,0 +1,156 @@
+"""A source's rows as the instances and labels of the message contract."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from stream_app.compiled import Array
+from stream_app.events.dead_letters import dead_letter
+from stream_app.events.rejections import Rejection
+from stream_app.files.reading import Reading
+from stream_app.files.roles import find_roles, no_such_column
+from stream_app.files.source import HEAD_ROWS, Document, Records, Source, quoted
+from stream_app.files.times import TimeColumn
+
+ROW_MILLISECONDS = 1000
+
+
+class Rows(NamedTuple):
+    """A chunk of rows. Those that could not be read are in `dead_letters` alone."""
+
+    instances: list[Document]
+    labels: list[Document]  # a row with no label has None under `label`
+    numbers: Array  # int64: each row's place in the file, from 0
+    lines: Sequence[int]
+    times: Array  # int64 milliseconds; never decreasing
+    label_times: Array | None  # when each label became known, where the file tells
+    dead_letters: list[Document]
+
+
+class RowReader:
+    def __init__(self, source: Source, reading: Reading, topic: str) -> None:
+        """`topic` is the one that dead letters name."""
+        self.source, self.id_prefix, self.topic = source, reading.id_prefix, topic
+        self.roles, self.ignored = find_roles(source, reading)
+        self.used = {role: name for role, name in self.roles._asdict().items() if name in source.names}
+        self.count = 0
+        self.latest = TimeColumn.MISSING
+        self.out_of_order = 0
+
+        chunks = source.chunks({*filter(None, self.roles), *self.ignored})
+        first: list[Records] = []
+        while sum(len(chunk.records) for chunk in first) < HEAD_ROWS and (chunk := next(chunks, None)):
+            first.append(chunk)
+        self.chunks = chain(first, chunks)
+        head = [record for chunk in first for record in chunk.records][:HEAD_ROWS]
+        self.clocks = {
+            role: TimeColumn(name, [record.get(name) for record in head], reading.time_format)
+            for role, name in self.used.items()
+            if role.endswith("timestamp")
+        }
+        for name in self.ignored:
+            if name not in source.names and not any(name in _nested_features(record) for record in head):
+                raise no_such_column(source, name, "--ignore")
+
+    def __iter__(self) -> Iterator[Rows]:
+        return (self._rows(chunk) for chunk in self.chunks if chunk.records)
+
+    def notes(self) -> list[str]:
+        notes = self.source.notes()
+        if self.roles.label and "label" not in self.used and self.count:
+            names = quoted(self.source.names)
+            notes.append(f"No row has a {self.roles.label!r}. If the class is one of {names}, pass --label-column.")
+        if self.out_of_order:
+            notes.append(
+                f"{self.out_of_order:,} rows are dated before an earlier row, and took that row's time. "
+                "Rows are read in the file's order, which should be oldest first."
+            )
+        return notes
+
+    def dead_letter(self, number: int, line: int, rejection: Rejection, payload: str | Document) -> Document:
+        data = payload.encode(errors="surrogateescape") if isinstance(payload, str) else json_of(payload)
+        return dead_letter(self.topic, 0, number, rejection.reason, f"Line {line}: {rejection.detail}", data)
+
+    def _rows(self, chunk: Records) -> Rows:
+        records, lines, bad = chunk
+        numbers = np.arange(self.count, self.count + len(records))
+        self.count += len(records)
+        stamps = {role: clock.milliseconds(records, bad) for role, clock in self.clocks.items()}
+        letters = [self.dead_letter(int(numbers[at]), lines[at], *bad[at]) for at in sorted(bad)]
+        if bad:
+            good = np.ones(len(records), bool)
+            good[list(bad)] = False
+            records, lines, numbers = list(compress(records, good)), list(compress(lines, good)), numbers[good]
+            stamps = {role: values[good] for role, values in stamps.items()}
+        times = self._in_order(stamps["timestamp"]) if "timestamp" in stamps else numbers * ROW_MILLISECONDS
+        return Rows(*self._documents(records, numbers), numbers, lines, times, stamps.get("label_timestamp"), letters)
+
+    def _in_order(self, stamps: Array) -> Array:
+        """A row with no time, or with an earlier one, takes the time of the row before it."""
+        times = np.maximum.accumulate(np.maximum(stamps, self.latest))
+        self.out_of_order += int(np.count_nonzero((stamps < times) & (stamps != TimeColumn.MISSING)))
+        self.latest = times[-1] if len(times) else self.latest
+        return np.where(times == TimeColumn.MISSING, self.clocks["timestamp"].first, times)
+
+    def _documents(self, records: list[Document], numbers: Array) -> tuple[list[Document], list[Document]]:
+        taken = {role: self._take(records, role, name) for role, name in self.roles._asdict().items()}
+        for name in self.ignored:
+            for record in records:
+                record.pop(name, None)
+                if name in (features := _nested_features(record)):
+                    record["features"] = {key: value for key, value in features.items() if key != name}
+        ids = self._ids(taken["id"], numbers)
+        instances = [{"id": id, "features": record} for id, record in zip(ids, records, strict=True)]
+        labels = [{"id": id, "label": c} for id, c in zip(ids, taken["label"] or [None] * len(ids), strict=True)]
+        for instance, label, model in zip(instances, labels, taken["model"] or (), strict=False):
+            instance["model"] = label["model"] = model
+        for instance, predicted in zip(instances, taken["prediction"] or (), strict=False):
+            instance["prediction"] = predicted if isinstance(predicted, dict) else {"label": predicted}
+        if not self.source.is_flat:
+            for instance in [instance for instance in instances if _is_shaped(instance["features"])]:
+                _unwrap(instance)
+        return instances, labels
+
+    def _ids(self, given: list[Any] | None, numbers: Array) -> list[Any]:
+        if given and None not in given:
+            return given
+        numbered = [f"{self.id_prefix}{number}" for number in numbers.tolist()]
+        return [made if id is None else id for id, made in zip(given, numbered, strict=True)] if given else numbered
+
+    def _take(self, records: list[Document], role: str, name: str | None) -> list[Any] | None:
+        """Removes a role's column from the records. None if it has no value."""
+        if name is None or (self.source.has_fixed_columns and role not in self.used):
+            return None
+        values = [record.pop(name, None) for record in records]
+        if values.count(None) == len(values):
+            return None
+        self.used[role] = name
+        return values
+
+
+def json_of(document: Document) -> bytes:
+    try:
+        return orjson.dumps(document, default=str, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+    except orjson.JSONEncodeError:  # nested too deep to write
+        return b""
+
+
+def _nested_features(record: Document) -> Document:
+    features = record.get("features")
+    return features if isinstance(features, dict) else {}
+
+
+def _is_shaped(record: Document) -> bool:
+    return "features" in record or "prediction" in record
+
+
+def _unwrap(instance: Document) -> None:
+    """For a row that has the shape of a message. Beside other columns, `features` may also be a plain feature."""
+    record = instance["features"]
+    if "prediction" in record and isinstance(record["prediction"], dict | None):
+        instance.setdefault("prediction", record.pop("prediction"))
+    if isinstance(record.get("features"), dict) or list(record) == ["features"]:
+        instance["features"] = record["features"]

@@ -1,0 +1,58 @@
+"""What the reader of each format is told, and what it gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from stream_app.errors import RepriseError
+from stream_app.events.rejections import Rejection
+
+HEAD_ROWS = 1000  # how a file is laid out and spelled is judged from this many rows, whatever the size of a chunk
+CHUNK_CHARACTERS = 2**18
+
+Document = dict[str, Any]
+
+
+class FileError(RepriseError):
+    """A file cannot be read without guessing."""
+
+
+class BadRow(NamedTuple):
+    """Becomes a dead letter."""
+
+    rejection: Rejection
+    payload: str | Document
+
+
+class Records(NamedTuple):
+    """A chunk of rows, each by column name. The receiver may change them."""
+
+    records: list[Document]
+    lines: Sequence[int]  # where each starts in the file
+    bad: dict[int, BadRow]  # by index; the record there means nothing
+
+
+class Source(ABC):
+    names: list[str]  # the columns, as far as the first rows show them
+    class_column = "label"
+    is_flat = True  # no row holds an object
+    has_fixed_columns = True
+    words: Container[str] = ()  # columns that count a word, be it `id` or `model`
+
+    @abstractmethod
+    def chunks(self, verbatim: set[str]) -> Iterator[Records]:
+        """`verbatim` names the columns whose text must not be made into numbers."""
+
+    def notes(self) -> list[str]:
+        """What the user should know about how the rows so far were read."""
+        return []
+
+
+def same_name(name: str, wanted: str) -> bool:
+    return name.strip().casefold() == wanted.strip().casefold()
+
+
+def quoted(values: Sequence[str], most: int = 8) -> str:
+    """For messages: a few of the user's names or values."""
+    shown = ", ".join(repr(value[:40]) for value in values[:most])
+    return shown + (f" and {len(values) - most} more" if len(values) > most else "")
