@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from stream_app.cli.backtest import backtest
+from stream_app.cli.init import init
 from stream_app.cli.terminal import say
 from stream_app.errors import RepriseError
 
@@ -13,6 +15,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 @app.callback()
 def reprise() -> None:
     """Classifies a Kafka stream whose labels come late, rarely or never."""
+
+
+app.command()(backtest)
+app.command()(init)
 
 
 def main() -> None:

@@ -1,0 +1,48 @@
+"""`report.html`: one file that opens offline."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from stream_app.backtest.summary import FLOORS, Summary, columns_line
+from stream_app.backtest.tally import Tally
+from stream_app.web import plots
+from stream_app.web.history import History
+from stream_app.web.pages import render
+
+PLOTTED_CLASSES = 40
+
+
+class Rival(NamedTuple):
+    summary: Summary
+    tally: Tally
+
+
+def report(rivals: Sequence[Rival]) -> str:
+    """Of the first rival, with the others beside it."""
+    summary, tally = rivals[0]
+    overall = tally.overall
+    curves: list[tuple[str, History, Hashable]] = [(r.summary["topology"], r.tally.overall, "right") for r in rivals]
+    curves += [(name, overall, key) for key, name in FLOORS.items() if key in overall.series]
+    classes = [name for name in summary["classes"] if ("class", name) in overall.series][:PLOTTED_CLASSES]
+    models = [
+        {
+            "name": name,
+            "accuracy": plots.accuracy(history),
+            "concepts": plots.concepts(history),
+            "concept_errors": plots.concept_errors(history),
+            "indicators": plots.indicators(history),
+            "drifts": list(history.drifts),
+        }
+        for name, history in tally.histories.items()
+    ]
+    return render(
+        "report.html",
+        summary=summary,
+        columns=columns_line(summary),
+        models=models,
+        overall=plots.accuracy(overall),
+        comparison=plots.comparison(curves),
+        q_statistic=plots.q_statistic(curves),
+        classes=plots.classes(overall, classes),
+        labels_spent=plots.labels_spent(overall),
+    )

@@ -1,0 +1,1 @@
+"""The worker's page, and the plots that it shares with a backtest's report."""

@@ -1,0 +1,38 @@
+"""Renders the templates. Everything that goes into one is escaped."""
+
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def _plotly_script() -> Markup:
+    from plotly.offline import get_plotlyjs  # only a whole page needs it, and a worker may never serve one
+
+    return Markup(get_plotlyjs())
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("stream_app.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(percent=percent, number=number)
+_templates.globals.update(plotly_script=_plotly_script)
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
