@@ -11,3 +11,11 @@ class SettingsError(RepriseError):
 
 class StateError(RepriseError):
     """Stored state is damaged, too new, or was written under an incompatible topology."""
+
+
+class UnavailableError(RepriseError):
+    """A service, such as the Schema Registry, cannot be reached just now. A worker tries again."""
+
+
+class BrokerError(RepriseError):
+    """The cluster refuses something, and trying again would not help."""

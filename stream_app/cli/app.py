@@ -6,6 +6,7 @@ import typer
 
 from stream_app.cli.backtest import backtest
 from stream_app.cli.init import init
+from stream_app.cli.run import run
 from stream_app.cli.terminal import say
 from stream_app.errors import RepriseError
 
@@ -19,6 +20,7 @@ def reprise() -> None:
 
 app.command()(backtest)
 app.command()(init)
+app.command()(run)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from pydantic import Field, SecretStr, field_validator
 from stream_app.settings.engine import Features, Labelling, Memory, Models
 from stream_app.settings.messages import Messages
 from stream_app.settings.section import DottedKeys, Section
+from stream_app.settings.worker import Worker
 from stream_app.strategies import settings_class
 
 KAFKA_NAME = r"^[A-Za-z0-9._-]+$"
@@ -53,6 +54,7 @@ class Topology(Section):
     kafka: Annotated[dict[str, SecretStr], DottedKeys] = {}
     """Passed to librdkafka, as in `kafka.bootstrap.servers`."""
     web: Web = Web()
+    worker: Worker = Worker()
     messages: Messages = Messages()
     features: Features = Features()
     memory: Memory = Memory()

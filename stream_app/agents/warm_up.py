@@ -1,0 +1,33 @@
+"""Compiles the kernels before a worker joins its group, so that no shard waits for them."""
+
+import numpy as np
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.journal import journal_entry
+from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
+from stream_app.events.decoding import Decoder
+from stream_app.settings.topology import Topology
+
+ROWS = 1500
+
+
+def warm_up(topology: Topology) -> None:
+    """Runs a throwaway Engine over a short stream with every kind of feature and a drift, and then recovers it."""
+    sizes = np.random.default_rng(0).random(ROWS).tolist()
+    instances = [
+        {"id": row, "features": {"size": size, "kind": f"kind{row % 3}", "note": f"a short note on row{row % 7}"}}
+        for row, size in enumerate(sizes)
+    ]
+    labels = [{"id": row, "label": (size > 0.5) != (row > ROWS * 0.7)} for row, size in enumerate(sizes)]
+    events = np.zeros(2 * ROWS, EVENT)
+    events["kind"] = np.tile([INSTANCE, LABEL], ROWS)
+    events["row"] = events["time"] = np.repeat(np.arange(ROWS), 2)
+    decoder, engine = Decoder(topology), Engine(topology)
+    tables = decoder.instance_documents(instances).table, decoder.label_documents(labels).table
+    engine.process(Batch(*tables, events[:-100]))
+    recovered = Engine.restore(topology, ((part.name, part.read()) for part in engine.parts()))
+    batch = Batch(*tables, events[-100:])
+    outputs = engine.process(batch)
+    outputs.predictions.messages()
+    recovered.replay(journal_entry(batch, outputs))
+    recovered.statistics()

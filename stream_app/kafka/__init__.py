@@ -1,0 +1,1 @@
+"""All broker I/O, on confluent-kafka: the source, the transaction, the state topic and who owns which shard."""

@@ -1,0 +1,32 @@
+"""Asking where partitions end."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import OFFSET_END, KafkaException, TopicPartition
+
+from stream_app.kafka import clients
+from stream_app.settings.topology import Topology
+
+
+class Ends:
+    """A consumer that fetches nothing, so that its questions never queue behind a fetch.
+
+    A commit is acknowledged before its markers are written, so the end that `read_committed` reports can miss
+    committed work. `only_settled` asks for that end all the same, where waiting for an open transaction is worse.
+    """
+
+    def __init__(self, topology: Topology, only_settled: bool = False) -> None:
+        rules: dict[str, Any] = {} if only_settled else {"isolation.level": "read_uncommitted"}
+        self._consumer = clients.consumer(topology, **rules)
+
+    def of(self, partitions: Iterable[tuple[str, int]], timeout: float = 10) -> list[int]:
+        asked = [TopicPartition(topic, partition, OFFSET_END) for topic, partition in partitions]
+        answers = self._consumer.offsets_for_times(asked, timeout)
+        for answer in answers:
+            if answer.error:
+                raise KafkaException(answer.error)
+        return [answer.offset for answer in answers]
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,140 @@
+"""Puts the records of many partitions into one order: by time, then kind, partition and offset.
+
+A record is released only when no partition with backlog can still deliver an earlier one, so a catch-up gives the
+order that live traffic had. Nothing here talks to a broker.
+"""
+
+from operator import length_hint
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array
+from stream_app.events.batch import EVENT, INSTANCE, LABEL
+
+UNREAD = -1
+CLOCK_SKEW = 60_000  # a timestamp further ahead of this machine's clock is from the future
+RECORD_OVERHEAD = 120  # bytes that Python and the columns spend on a record
+
+
+class Records(NamedTuple):
+    values: list[bytes | None]
+    keys: list[bytes | None]
+
+
+class Merged(NamedTuple):
+    """The rows of each kind are in the order of their events."""
+
+    instances: Records
+    labels: Records
+    events: Array
+
+
+class Input:
+    """One input partition, with the records that have been read from it and not yet merged."""
+
+    def __init__(self, kind: int, topic: str, partition: int, offset: int = UNREAD, time: int = 0) -> None:
+        self.kind, self.topic, self.partition = kind, topic, partition
+        self.read_offset = offset  # everything before it has been read
+        self.read_time = self.merged_time = time
+        self.has_backlog = True
+        self.is_stalled = False  # it has kept the others waiting for too long
+        self.bytes = 0
+        self._columns = np.empty((3, 0), np.int64)
+        self._records = Records([], [])
+
+    def __len__(self) -> int:
+        return len(self._records.values)
+
+    @property
+    def times(self) -> Array:
+        return self._columns[0]
+
+    @property
+    def next_offset(self) -> int:
+        """Where reading must start again after a crash."""
+        return int(self._columns[1, 0]) if len(self) else self.read_offset
+
+    def add(self, records: Records, offsets: Array, timestamps: Array, now: int) -> None:
+        times = np.where(timestamps > now + CLOCK_SKEW, 0, timestamps)
+        times[0] = max(times[0], self.read_time)
+        np.maximum.accumulate(times, out=times)
+        sizes: Any = RECORD_OVERHEAD + sum(np.fromiter(map(length_hint, part), np.int64, len(part)) for part in records)
+        self._columns = np.concatenate((self._columns, (times, offsets, sizes)), axis=1)
+        self._records.values.extend(records.values)
+        self._records.keys.extend(records.keys)
+        self.bytes += int(np.sum(sizes))
+        self.read_offset, self.read_time = int(offsets[-1]) + 1, int(times[-1])
+        self.has_backlog, self.is_stalled = True, False
+
+    def reach_end(self, offset: int) -> None:
+        self.read_offset = max(self.read_offset, offset)
+        self.has_backlog = self.is_stalled = False
+
+    def take(self, count: int) -> tuple[Records, Array]:
+        """The first records, and their offsets."""
+        (times, offsets, sizes), self._columns = self._columns[:, :count], self._columns[:, count:]
+        taken = Records(self._records.values[:count], self._records.keys[:count])
+        del self._records.values[:count], self._records.keys[:count]
+        self.bytes -= int(sizes.sum())
+        self.merged_time = int(times[-1])
+        return taken, offsets
+
+
+class Merge:
+    def __init__(self) -> None:
+        self.inputs: list[Input] = []  # in the order that breaks ties
+
+    def include(self, new: Input) -> None:
+        self.inputs = sorted([*self.inputs, new], key=lambda source: (source.kind, source.partition))
+
+    def awaited(self) -> Input | None:
+        """The input whose next record could come earliest."""
+        waited_for = (source for source in self.inputs if source.has_backlog and not source.is_stalled)
+        return min(waited_for, key=lambda source: source.read_time, default=None)
+
+    def releasable(self) -> list[int]:
+        """For each input, how many records no unread one can come before."""
+        awaited = self.awaited()
+        if awaited is None:
+            return [len(source) for source in self.inputs]
+        rank = self.inputs.index(awaited)
+        return [
+            len(source) and int(source.times.searchsorted(awaited.read_time, "right" if index <= rank else "left"))
+            for index, source in enumerate(self.inputs)
+        ]
+
+    def take(self, most: int) -> Merged:
+        offered = [(source, min(n, most)) for source, n in zip(self.inputs, self.releasable(), strict=True) if n]
+        if not offered:
+            return Merged(Records([], []), Records([], []), np.empty(0, EVENT))
+        times = np.concatenate([source.times[:count] for source, count in offered])
+        order = times.argsort(kind="stable")[:most]
+        origins = np.repeat(np.arange(len(offered)), [count for _, count in offered])[order]
+        events = np.zeros(len(order), EVENT)
+        events["time"] = times[order]
+        runs: dict[int, list[tuple[Records, Array]]] = {INSTANCE: [], LABEL: []}
+        for index, (source, _) in enumerate(offered):
+            places = np.flatnonzero(origins == index)
+            if len(places):
+                records, events["offset"][places] = source.take(len(places))
+                events["kind"][places], events["partition"][places] = source.kind, source.partition
+                runs[source.kind].append((records, places))
+        return Merged(_in_event_order(runs[INSTANCE], events), _in_event_order(runs[LABEL], events), events)
+
+
+def _in_event_order(runs: list[tuple[Records, Array]], events: Array) -> Records:
+    """Joins the records of one kind, and gives each of their events its row."""
+    if not runs:
+        return Records([], [])
+    records, places = runs[0]
+    if len(runs) > 1:
+        for more, _ in runs[1:]:
+            records.values.extend(more.values)
+            records.keys.extend(more.keys)
+        places = np.concatenate([run[1] for run in runs])
+        order = places.argsort(kind="stable")
+        places, rows = places[order], order.tolist()
+        records = Records(*(list(map(part.__getitem__, rows)) for part in records))
+    events["row"][places] = np.arange(len(places))
+    return records

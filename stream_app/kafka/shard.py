@@ -1,0 +1,145 @@
+"""One shard from its recovery to its hand-over or its first failed transaction. Every method blocks."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+
+import orjson
+
+from stream_app.engine.outputs import Outputs
+from stream_app.events.batch import Batch
+from stream_app.events.dead_letters import dead_letter
+from stream_app.events.decoding import Decoded
+from stream_app.kafka.control import Command
+from stream_app.kafka.ends import Ends
+from stream_app.kafka.lease import Lease
+from stream_app.kafka.observer import Commit, Observer
+from stream_app.kafka.outgoing import Document, dead_letters_of, output_writes
+from stream_app.kafka.pacing import Throttle, WindowSize
+from stream_app.kafka.routing import Routing
+from stream_app.kafka.source import Source, Window
+from stream_app.kafka.state_topic import entries
+from stream_app.kafka.state_topic.reader import StateReader
+from stream_app.kafka.state_topic.recovery import recover
+from stream_app.kafka.state_topic.writer import StateWriter
+from stream_app.kafka.topics import control_topic, state_topic
+from stream_app.kafka.transactions import Transactions
+from stream_app.settings.topology import Topology
+from stream_app.state.tree import Tree
+
+log = logging.getLogger(__name__)
+
+
+class Shard:
+    def __init__(self, topology: Topology, lease: Lease, observers: Sequence[Observer]) -> None:
+        self._topology, self._lease, self._observers = topology, lease, observers
+        self._number = lease.shard
+        self._routing = Routing(topology, lease.shard)
+        self._window_size = WindowSize()
+        self._window_started = 0.0
+        self._reports, self._progress_lines = Throttle(1), Throttle(2)
+        self._has_news = True
+        self._clients = ExitStack()
+
+    def open(self, group_metadata: Callable[[], bytes], partitions: Mapping[str, int]) -> None:
+        """Fences first and restores second, so that nothing can be committed that this shard has not seen."""
+        topology, started = self._topology, time.monotonic()
+        self._report_recovery(0)
+        transactions = Transactions(topology, self._lease, group_metadata)
+        ends = self._clients.enter_context(closing(Ends(topology)))
+        [end] = ends.of([(state_topic(topology), self._number)])
+        with closing(StateReader(topology, self._number, end, self._lease.step_unless_ending)) as reader:
+            self._engine, stored = recover(topology, reader, self._report_recovery)
+        self._writer = StateWriter(topology, self._number, stored, transactions, ends)
+        if not self._writer.is_manifest_current:
+            self._snapshot()
+        source = Source(topology, self._routing, stored.positions, partitions, ends)
+        self._source = self._clients.enter_context(closing(source))
+        seconds = time.monotonic() - started
+        log.info("Shard %d is serving: recovered to journal entry %d in %.1f s", self._number, stored.number, seconds)
+        for observer in self._observers:
+            observer.recovered(self._number, seconds)
+
+    def next_window(self) -> Window | None:
+        self._lease.step()
+        self._reports.run(self._report)
+        if self._writer.is_snapshot_due:
+            self._snapshot()
+        self._window_started = time.thread_time()
+        return self._source.next_window(self._window_size.events)
+
+    def learn(self, window: Window, instances: Decoded, labels: Decoded) -> None:
+        events = self._routing.own_events(window.merged.events, instances, labels)
+        batch = Batch(instances.table, labels.table, events, window.complete_until)
+        started = time.thread_time()
+        outputs = self._engine.process(batch)
+        entry = entries.of_batch(batch, outputs) if len(events) else {}
+        replay_seconds = time.thread_time() - started
+        dead_letters = dead_letters_of(self._topology, window.merged, (instances, labels), batch, outputs)
+        for failure in outputs.failures:
+            log.error("Shard %d: %r", self._number, failure)
+        self._commit(window, entry, Commit(batch, outputs, dead_letters, 0), replay_seconds)
+        self._window_size.adapt(len(window.merged.events), time.thread_time() - self._window_started)
+
+    def obey(self, window: Window, command: Command) -> None:
+        started = time.thread_time()
+        outputs, dead_letters = self._apply(command)
+        entry = {} if outputs is None else entries.of_command(command)
+        self._commit(window, entry, Commit(None, outputs, dead_letters, 0), time.thread_time() - started)
+
+    def finish(self) -> None:
+        """Leaves the next owner, which may be a newer version, no journal to replay."""
+        self._report()
+        if self._writer.has_journal:
+            self._snapshot()
+
+    def close(self) -> None:
+        self._clients.close()
+        for observer in self._observers:
+            observer.released(self._number)
+
+    def _apply(self, command: Command) -> tuple[Outputs | None, list[Document]]:
+        try:
+            arguments = orjson.loads(command.text)
+        except orjson.JSONDecodeError:
+            arguments = None
+        model = arguments.get("model") if isinstance(arguments, dict) else None
+        if not self._routing.owns(model if isinstance(model, str) else None):
+            return None, []
+        if isinstance(model, str):
+            return self._engine.control(arguments, command.payload), []
+        detail = "A command must be a JSON object that names a model."
+        return None, [
+            dead_letter(control_topic(self._topology), 0, command.offset, "not_a_command", detail, command.text)
+        ]
+
+    def _commit(self, window: Window, entry: Tree, commit: Commit, replay_seconds: float) -> None:
+        writes = output_writes(self._topology, commit.outputs, commit.dead_letters)
+        started = time.monotonic()
+        self._writer.commit(entry, window.positions, writes, replay_seconds)
+        commit = commit._replace(seconds=time.monotonic() - started)
+        self._has_news = True
+        for observer in self._observers:
+            observer.committed(self._number, commit)
+
+    def _snapshot(self) -> None:
+        started = time.monotonic()
+        written_bytes, state_bytes = self._writer.snapshot(self._engine)
+        for observer in self._observers:
+            observer.snapshot(self._number, written_bytes, state_bytes, time.monotonic() - started)
+
+    def _report(self) -> None:
+        """Only between transactions does the Engine hold nothing but committed work."""
+        lag = self._source.lag()
+        statistics = self._engine.statistics() if self._has_news else None
+        self._has_news = False
+        for observer in self._observers:
+            observer.lag(self._number, lag)
+            if statistics is not None:
+                observer.statistics(self._number, statistics)
+
+    def _report_recovery(self, share: float) -> None:
+        self._progress_lines.run(lambda: log.info("Shard %d is recovering: %.0f%%", self._number, 100 * share))
+        for observer in self._observers:
+            observer.recovering(self._number, share)

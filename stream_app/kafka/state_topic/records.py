@@ -1,0 +1,83 @@
+"""What the state topic's records are: chunks of journal entries, of snapshots' parts and of manifests."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stream_app.errors import StateError
+from stream_app.state.packing import pack, unpack
+from stream_app.state.tree import Tree
+
+CHUNK_BYTES = 900_000  # under the broker's default limit
+JOURNAL, PART, MANIFEST = "journal", "part", "manifest"
+KEY = re.compile(rb"(-?\d+):(journal|part|manifest):([\d.]+):(\d+)/(\d+)")
+NO_MANIFEST = -1
+
+
+def chunks(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
+
+
+class Position(NamedTuple):
+    """An input partition's next unmerged offset, and the time of its last merged record."""
+
+    topic: str
+    partition: int
+    offset: int
+    time: int
+
+
+class Blob(NamedTuple):
+    """Names some stored bytes. No two committed blobs have one name, so compaction removes only what is tombstoned.
+
+    Each name starts with the offset from which the manifest in force is found. A recovery reads it off the
+    partition's last record, and so never wades through what compaction has yet to remove.
+    """
+
+    manifest_offset: int
+    kind: str
+    number: str
+    chunks: int
+
+    @classmethod
+    def of(cls, data: bytes, manifest_offset: int, kind: str, number: object) -> "Blob":
+        return cls(manifest_offset, kind, str(number), -(-len(data) // CHUNK_BYTES))
+
+    def keys(self) -> list[str]:
+        start = f"{self.manifest_offset}:{self.kind}:{self.number}"
+        return [f"{start}:{chunk}/{self.chunks}" for chunk in range(1, self.chunks + 1)]
+
+
+def parse_key(key: bytes | None) -> tuple[Blob, int]:
+    """A record's blob, and which of its chunks the record is, from 1."""
+    match = KEY.fullmatch(key or b"")
+    if not match:
+        raise StateError("The state topic holds a record that this version of Reprise did not write.")
+    return Blob(int(match[1]), match[2].decode(), match[3].decode(), int(match[5])), int(match[4])
+
+
+class StoredPart(NamedTuple):
+    blob: Blob
+    offset: int  # at or before its first record
+    bytes: int
+
+
+class Manifest(NamedTuple):
+    """A snapshot counts once this has been committed."""
+
+    number: int  # of the last journal entry that it includes
+    version: str
+    settings: Tree  # those of the snapshot, and of every journal entry after it
+    positions: list[Position]
+    parts: dict[str, StoredPart]
+
+    def packed(self) -> bytes:
+        parts = [[name, *part.blob, part.offset, part.bytes] for name, part in self.parts.items()]
+        return pack({**self._asdict(), "positions": list(map(list, self.positions)), "parts": parts})
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> "Manifest":
+        tree = unpack(data)
+        parts = {name: StoredPart(Blob(*blob), offset, size) for name, *blob, offset, size in tree["parts"]}
+        positions = [Position(*position) for position in tree["positions"]]
+        return cls(tree["number"], tree["version"], tree["settings"], positions, parts)

@@ -1,0 +1,93 @@
+"""From the state topic to an Engine: the manifest's parts, then the journal since."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from confluent_kafka import KafkaException
+
+from stream_app.engine.engine import Engine
+from stream_app.errors import UnavailableError
+from stream_app.kafka.ends import Ends
+from stream_app.kafka.failures import raise_if_lasting
+from stream_app.kafka.state_topic import entries
+from stream_app.kafka.state_topic.compatibility import as_stored, check_compatible
+from stream_app.kafka.state_topic.reader import StateReader
+from stream_app.kafka.state_topic.records import JOURNAL, NO_MANIFEST, Blob, Manifest, Position
+from stream_app.kafka.topics import state_topic
+from stream_app.settings.topology import Topology
+
+
+@dataclass
+class Stored:
+    """What a shard's partition holds, as far as its next writer must know."""
+
+    manifest: Manifest | None = None
+    manifest_offset: int = NO_MANIFEST
+    stamps: dict[str, object] = field(default_factory=dict)  # of the Engine's parts when they were stored
+    number: int = 0  # of the last journal entry
+    positions: list[Position] = field(default_factory=list)
+    replaceable: list[Blob] = field(default_factory=list)  # the manifest and everything written since
+    replay_seconds: float = 0.0
+
+
+def recover(
+    topology: Topology, reader: StateReader, progress: Callable[[float], None] = lambda share: None
+) -> tuple[Engine, Stored]:
+    """`progress` counts the snapshot and the journal as half each."""
+    found = reader.manifest()
+    if found is None:
+        return Engine(topology), Stored()
+    manifest_blob, manifest = found
+    check_compatible(manifest.settings, topology)
+
+    def parts() -> Iterator[tuple[str, bytes]]:
+        for count, part in enumerate(reader.parts(manifest), 1):
+            yield part
+            progress(count / len(manifest.parts) / 2)
+
+    engine = Engine.restore(as_stored(manifest.settings, topology), parts())
+    stamps: dict[str, object] = {part.name: part.stamp for part in engine.parts()}
+    start = manifest_blob.manifest_offset
+    stored = Stored(manifest, start, stamps, manifest.number, manifest.positions)
+    started = time.thread_time()
+    for blob, data in reader.blobs(start):
+        stored.replaceable.append(blob)
+        if blob.kind == JOURNAL and blob.manifest_offset == start:
+            stored.number += 1
+            if int(blob.number) != stored.number:
+                raise reader.damaged(f"journal entry {stored.number}")
+            stored.positions = entries.replay(data, engine)
+            progress((1 + (reader.offset - start) / (reader.end - start)) / 2)
+    stored.replay_seconds = time.thread_time() - started
+    if engine.topology != topology:
+        engine = Engine.restore(topology, ((part.name, part.read()) for part in engine.parts()))
+    return engine, stored
+
+
+def load_engine(topology: Topology, shard: int) -> Engine:
+    """A copy of a shard's Engine as last committed. It writes nothing, and does not disturb the shard's owner."""
+    with _onlookers_reader(topology, shard) as reader:
+        return recover(topology, reader)[0]
+
+
+def check_stored_state(topology: Topology) -> None:
+    """Raises StateError if any shard's state is too new or does not fit `topology`. It reads only the manifests."""
+    for shard in range(topology.shards):
+        with _onlookers_reader(topology, shard) as reader:
+            if found := reader.manifest():
+                check_compatible(found[1].settings, topology)
+
+
+@contextmanager
+def _onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
+    topic = state_topic(topology)
+    try:
+        with closing(Ends(topology, only_settled=True)) as ends:
+            [end] = ends.of([(topic, shard)])
+        with closing(StateReader(topology, shard, end, step=lambda: None)) as reader:
+            yield reader
+    except KafkaException as error:
+        raise_if_lasting(error.args[0], f"read the topic {topic}", topology.name)
+        raise UnavailableError(f"Cannot read {topic}: {error.args[0].str()}") from None

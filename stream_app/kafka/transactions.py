@@ -1,0 +1,92 @@
+"""One transaction: outputs, state and input offsets, all or nothing."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaException, TopicPartition
+
+from stream_app.kafka import clients
+from stream_app.kafka.failures import GENERATION_ERRORS, raise_if_lasting
+from stream_app.kafka.lease import Lease
+from stream_app.settings.topology import Topology
+
+ANY_PARTITION = -1
+CALL_SECONDS = 3
+NEW_GENERATION_SECONDS = 10
+
+
+class Writes(NamedTuple):
+    topic: str
+    values: Iterable[bytes | None]
+    keys: Iterable[str | None]
+    partition: int = ANY_PARTITION
+
+
+class Transactions:
+    """A shard's producer. After a KafkaException it is unknown what was committed: drop this, and recover."""
+
+    def __init__(self, topology: Topology, lease: Lease, group_metadata: Callable[[], bytes]) -> None:
+        """Fences the shard's previous owner, and settles any transaction that it left open."""
+        self._application = topology.name
+        self._lease = lease
+        self._group_metadata = group_metadata
+        rules: dict[str, Any] = {
+            "transactional.id": f"{topology.name}-shard-{lease.shard}",
+            "delivery.report.only.error": True,
+            # The window bounds a transaction's size, so the queue need not.
+            "queue.buffering.max.messages": 0,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+        }
+        self._producer = clients.producer(topology, {"linger.ms": 50, "batch.num.messages": 100_000}, **rules)
+        try:
+            self._persist(self._producer.init_transactions, step=lease.step_unless_ending)
+        except KafkaException as error:
+            raise_if_lasting(error.args[0], "start transactions", self._application)
+            raise
+
+    def commit(self, writes: Iterable[Writes], offsets: list[TopicPartition]) -> None:
+        action = "commit offsets of the input and control topics (it needs Read)"
+        try:
+            self._begin(offsets)
+            for topic, values, keys, partition in writes:
+                action = f"write to the topic {topic}"
+                deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), maxlen=0)
+            action = "write to the output topics and the state topic"
+            self._persist(self._producer.commit_transaction)
+        except KafkaException as error:
+            self._abort()
+            raise_if_lasting(error.args[0], action, self._application)
+            raise
+
+    def _begin(self, offsets: list[TopicPartition]) -> None:
+        """The offsets go first, with the group's generation, so a worker that has lost its place writes nothing."""
+        deadline = time.monotonic() + NEW_GENERATION_SECONDS
+        while True:
+            self._lease.step()
+            self._producer.begin_transaction()
+            try:
+                return self._persist(self._producer.send_offsets_to_transaction, offsets, self._group_metadata())
+            except KafkaException as error:
+                if error.args[0].code() not in GENERATION_ERRORS or time.monotonic() > deadline:
+                    raise
+            # Every rebalance starts a generation, even if no shard moves. The transaction is still empty.
+            self._persist(self._producer.abort_transaction)
+            time.sleep(0.05)
+
+    def _abort(self) -> None:
+        """So that readers need not wait for the next owner to do it."""
+        with suppress(KafkaException):
+            self._producer.abort_transaction(CALL_SECONDS)
+
+    def _persist(self, call: Callable[..., None], *arguments: Any, step: Callable[[], None] | None = None) -> None:
+        while True:
+            try:
+                return call(*arguments, CALL_SECONDS)
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    raise
+            (step or self._lease.step)()

@@ -1,0 +1,20 @@
+"""How a worker reads, recovers and reports its health."""
+
+from pydantic import Field
+
+from stream_app.settings.section import Duration, Section
+
+
+class Worker(Section):
+    partitions: int | None = Field(None, ge=1)
+    """Partitions of the input and output topics that Reprise creates. By default, one for each shard."""
+    merge_wait: Duration = 10_000
+    """How long an input partition that has backlog but delivers nothing may hold the others back."""
+    buffer_bytes: int = Field(128 << 20, ge=1 << 16)
+    """Roughly the most that a shard holds of records that wait for their turn in the merge."""
+    skip_gaps: bool = False
+    """Go on when unread records have aged out of an input topic, instead of stopping."""
+    snapshot_after: Duration = 2_000
+    """Write a snapshot once replaying the journal would take this long."""
+    stuck_after: Duration = 120_000
+    """`/healthz` fails when a shard has spent this long on one step."""
