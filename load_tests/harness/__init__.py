@@ -1,0 +1,1 @@
+"""Real brokers and real worker processes, for the load tests and for tests/kafka."""

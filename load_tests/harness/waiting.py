@@ -1,0 +1,18 @@
+"""Waiting for another process."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+Value = TypeVar("Value")
+PATIENCE_SECONDS = 240  # a worker may have kernels to compile, on a busy machine
+
+
+def wait_for(check: Callable[[], Value | None], what: str, seconds: float = PATIENCE_SECONDS) -> Value:
+    """The first true value of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds:.0f} s for {what}")
+        time.sleep(0.1)
+    return value
