@@ -16,6 +16,9 @@ def compiled_method(declaration: Function) -> Function:
     def find(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, declaration.__name__, None)
 
-    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    overload_method(types.BaseNamedTuple, declaration.__name__, jit_options=options, strict=False)(find)
+    options: dict[str, Any] = {
+        "strict": False,
+        "jit_options": {"_nrt": False, "error_model": "numpy", "forceinline": True},
+    }
+    overload_method(types.BaseNamedTuple, declaration.__name__, **options)(find)
     return declaration

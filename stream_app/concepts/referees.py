@@ -12,7 +12,7 @@ from stream_app.compiled import Array, Record, inline_kernel, kernel
 from stream_app.features.rows import Shape
 from stream_app.learners.interface import Learner
 from stream_app.learners.naive_bayes import NaiveBayes, likeliest
-from stream_app.memory.row_log import RowLog
+from stream_app.memory.row_log import RowLog, Rows
 from stream_app.state.tree import Tree
 from stream_app.strategies.work import Work, numbers_of, terms_of
 
@@ -55,7 +55,7 @@ def elect(candidates: Sequence[Concept], ballots: Sequence[tuple[RowLog, Array]]
 
 
 @inline_kernel
-def _trusts(referee: NaiveBayes, rows: Work, row: Record, scores: Array) -> bool:
+def _trusts(referee: NaiveBayes, rows: Rows, row: Record, scores: Array) -> bool:
     """An untrained referee trusts its learner."""
     return likeliest(referee, numbers_of(rows, row), terms_of(rows, row), scores[:VERDICTS]) != WRONG
 
@@ -68,7 +68,7 @@ def coach(referee: NaiveBayes, work: Work, step: Record, was_right: bool, scores
 
 
 @kernel
-def _count_doubts(referee: NaiveBayes, rows: Work, entries: Array, enough: float, scores: Array) -> int:
+def _count_doubts(referee: NaiveBayes, rows: Rows, entries: Array, enough: float, scores: Array) -> int:
     doubts = 0
     for entry in entries:
         doubts += not _trusts(referee, rows, entry, scores)

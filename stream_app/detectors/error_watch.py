@@ -13,6 +13,7 @@ from stream_app.detectors.spc import Spc
 from stream_app.memory.row_log import RowLog, append, correct_label
 from stream_app.memory.tickets import NO_CLASS
 from stream_app.settings.detectors import DetectorSettings
+from stream_app.state.tree import Tree, tree_of
 from stream_app.strategies.interface import Change
 from stream_app.strategies.work import Work
 
@@ -48,9 +49,16 @@ class ErrorWatch(NamedTuple):
     def status(self) -> int:
         return self.tally.item()[0]
 
-    def error(self) -> float:
-        _, _, labels, errors = self.tally.item()
-        return errors / labels
+    def with_room(self, step: Record) -> Self:
+        return self._replace(labelled=self.labelled.with_room(step))
+
+    def state(self) -> Tree:
+        return tree_of(self._replace(labelled=self.labelled.trimmed()))
+
+    def recent_error(self, window: int) -> float:
+        """Over at most `window` labels, none from before the last drift."""
+        mistakes = self.labelled.latest()["was_wrong"][-min(window, self.tally.item()[2]) :]
+        return np.count_nonzero(mistakes) / len(mistakes)
 
     def suspects(self) -> Array:
         """The labelled rows from after the change, as far back as they are kept."""
@@ -75,7 +83,7 @@ class ErrorWatch(NamedTuple):
             began_position=int(after["position"][0]),
             error_before=(errors - errors_after) / (labels - len(after)) if labels > len(after) else None,
             error_after=errors_after / len(after),
-            changed=moved_between(self.labelled, before, self.labelled, after),
+            changed=moved_between(self.labelled, before, after),
         )
 
 

@@ -6,26 +6,26 @@ import numpy as np
 
 from stream_app.compiled import Array, kernel
 from stream_app.features.rows import Column, Term
-from stream_app.memory.row_log import RowLog
+from stream_app.memory.row_log import RowLog, Rows
 from stream_app.strategies.interface import Moved
-from stream_app.strategies.work import Work, numbers_of, terms_of
+from stream_app.strategies.work import numbers_of, terms_of
 
 MOST_NAMED = 5
 MIN_ROWS = 5
 MIN_STANDARD_ERRORS = 4.0
 
 
-def moved_between(before_log: RowLog, before: Array, after_log: RowLog, after: Array) -> list[Moved]:
+def moved_between(log: RowLog, before: Array, after: Array) -> list[Moved]:
     """The numbers whose means, and the terms whose shares, differ most clearly."""
     if min(len(before), len(after)) < MIN_ROWS:
         return []
     columns = int(max(before["width"].max(), after["width"].max()))
-    terms = 1 + int(max(log.terms["index"].max(initial=-1) for log in (before_log, after_log)))
-    counts, means, squares = sides = np.zeros((3, 2, columns + terms))
-    _describe(before_log, before, columns, counts[0], means[0], squares[0])
-    _describe(after_log, after, columns, counts[1], means[1], squares[1])
+    terms = 1 + int(log.terms["index"].max(initial=-1))
+    counts, means, squares = np.zeros((3, 2, columns + terms))
+    _describe(log, before, columns, counts[0], means[0], squares[0])
+    _describe(log, after, columns, counts[1], means[1], squares[1])
     clarity = np.zeros(columns + terms)
-    _compare(sides[0], sides[1], sides[2], clarity)
+    _compare(counts, means, squares, clarity)
     clear = np.flatnonzero(clarity > MIN_STANDARD_ERRORS)
     return [
         Moved(Column(at) if at < columns else Term(at - columns), float(means[0, at]), float(means[1, at]))
@@ -34,7 +34,7 @@ def moved_between(before_log: RowLog, before: Array, after_log: RowLog, after: A
 
 
 @kernel
-def _describe(log: Work, entries: Array, columns: int, counts: Array, means: Array, squares: Array) -> None:
+def _describe(log: Rows, entries: Array, columns: int, counts: Array, means: Array, squares: Array) -> None:
     """Each feature's count, mean and sum of squared deviations. The terms come after the columns, as 0 or 1."""
     for entry in entries:
         for at, value in enumerate(numbers_of(log, entry)):

@@ -1,27 +1,26 @@
 """What the two-layer strategy asks of layer 1, and the learners that can serve as it."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any, Protocol, Self
 
 from stream_app.compiled import Array, Record
 from stream_app.compiled.methods import compiled_method
 from stream_app.features.rows import Shape
 from stream_app.learners.naive_bayes import NaiveBayes
+from stream_app.memory.row_log import Rows
 from stream_app.state.tree import Tree
 
 
 class Learner(Protocol):
-    """A named tuple of arrays has its `predict` and `learn` compiled. Any other object runs in Python.
-
-    `row` is a step or an entry of a row log, and `rows` holds its numbers and terms.
-    """
+    """A named tuple of arrays has its `predict` and `learn` compiled. Any other object runs in Python."""
 
     @compiled_method
-    def predict(self, rows: Any, row: Record, classes: int, probabilities: Array) -> int:
+    def predict(self, rows: Rows, row: Record, classes: int, probabilities: Array) -> int:
         """Fill in the first `classes` probabilities and return the likeliest class, or NO_CLASS if untrained."""
 
     @compiled_method
-    def learn(self, rows: Any, row: Record, label: int) -> None: ...
+    def learn(self, rows: Rows, row: Record, label: int) -> None: ...
 
     def reserved(self, shape: Shape) -> Self: ...
 
@@ -30,7 +29,8 @@ class Learner(Protocol):
     def restored(self, state: Tree) -> Self: ...
 
 
-# By `strategy.learner.kind`; each is given those settings and the seed.
+# By `strategy.learner.kind`; each is given those settings and the seed. scikit-learn is slow to import.
 LEARNERS: dict[str, Callable[[Any, int], Learner]] = {
     "naive-bayes": lambda settings, seed: NaiveBayes.create(settings.smoothing),
+    "scikit-learn": lambda settings, seed: resolve_name("stream_app.learners.plug_in:PlugIn")(settings, seed),
 }

@@ -13,9 +13,10 @@ import numpy as np
 
 from stream_app.compiled import Array, Record, grown, inline_kernel, kernel, record
 from stream_app.features.rows import WORD, Shape
+from stream_app.memory.row_log import Rows
 from stream_app.memory.tickets import NO_CLASS
 from stream_app.state.tree import Tree, shaped_like, tree_of
-from stream_app.strategies.work import Work, numbers_of, terms_of
+from stream_app.strategies.work import numbers_of, terms_of
 
 MOMENTS = record(count=np.float64, mean=np.float64, squares=np.float64)
 COLUMN = record(
@@ -63,10 +64,10 @@ class NaiveBayes(NamedTuple):
     def restored(self, state: Tree) -> Self:
         return shaped_like(self, state)._replace(smoothing=self.smoothing)
 
-    def predict(self, rows: Work, row: Record, classes: int, probabilities: Array) -> int:
+    def predict(self, rows: Rows, row: Record, classes: int, probabilities: Array) -> int:
         return _predict(self, numbers_of(rows, row), terms_of(rows, row), probabilities[:classes])
 
-    def learn(self, rows: Work, row: Record, label: int) -> None:
+    def learn(self, rows: Rows, row: Record, label: int) -> None:
         self.class_counts[label] += 1
         _learn_numbers(self.columns, self.moments[label], numbers_of(rows, row))
         if row.term_count > 0:

@@ -4,14 +4,14 @@ Rows are appended until the arrays are full; `with_room` then drops those past t
 the last `limit` rows, so the moment at which that happens changes no result.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from stream_app.compiled import Array, Record, inline_kernel, kernel, record, single
 from stream_app.features.rows import TERM
 from stream_app.memory.tickets import NO_CLASS
-from stream_app.strategies.work import LEARN, Work, numbers_of, terms_of
+from stream_app.strategies.work import LEARN, Work
 
 # The last four fields are named as in a step, so that a learner reads either.
 ENTRY = record(
@@ -19,7 +19,6 @@ ENTRY = record(
     slot=np.int32,
     label=np.int32,  # NO_CLASS until it has one
     was_wrong=np.bool_,
-    is_trained_on=np.bool_,
     numbers_at=np.int64,
     terms_at=np.int64,
     width=np.int32,
@@ -27,6 +26,8 @@ ENTRY = record(
 )
 USED = record(entries=np.int64, numbers=np.int64, terms=np.int64)
 SPARE_ROWS = 32
+
+Rows: TypeAlias = Any  # a Work or a RowLog: what holds the numbers and terms of a step or an entry
 
 
 class RowLog(NamedTuple):
@@ -97,36 +98,39 @@ def has_room(log: RowLog, row: Record) -> bool:
 
 
 @inline_kernel
-def _append(log: RowLog, row: Record, numbers: Array, terms: Array, label: int, was_wrong: bool) -> None:
+def append_row(log: RowLog, numbers: Array, terms: Array, row: Record, label: int, was_wrong: bool) -> None:
+    """Keep a step's or another log's row, for which the caller has made room."""
     used = log.used[0]
     entry = log.entries[used.entries]
     entry.position, entry.slot, entry.label, entry.was_wrong = row.position, row.slot, label, was_wrong
-    entry.numbers_at, entry.width = used.numbers, len(numbers)
-    entry.terms_at, entry.term_count = used.terms, len(terms)
-    for at in range(len(numbers)):
-        log.numbers[entry.numbers_at + at] = numbers[at]
-    for at in range(len(terms)):
-        log.terms[entry.terms_at + at] = terms[at]
+    entry.numbers_at, entry.width = used.numbers, row.width
+    entry.terms_at, entry.term_count = used.terms, row.term_count
+    _copy_part(numbers[row.numbers_at :], log.numbers[used.numbers :], row.width)
+    _copy_part(terms[row.terms_at :], log.terms[used.terms :], row.term_count)
     used.entries += 1
-    used.numbers += len(numbers)
-    used.terms += len(terms)
+    used.numbers += row.width
+    used.terms += row.term_count
+
+
+@inline_kernel
+def _copy_part(source: Array, target: Array, count: int) -> None:
+    for at in range(count):
+        target[at] = source[at]
 
 
 @inline_kernel
 def append(log: RowLog, work: Work, step: Record, was_wrong: bool) -> None:
-    """Keep a step's row, for which the caller has made room."""
     if log.limit > 0:
-        label = step.label if step.kind == LEARN else NO_CLASS
-        _append(log, step, numbers_of(work, step), terms_of(work, step), label, was_wrong)
+        append_row(log, work.numbers, work.terms, step, step.label if step.kind == LEARN else NO_CLASS, was_wrong)
 
 
 @kernel
-def _copy(log: RowLog, source: Work, entries: Array) -> int:
+def _copy(log: RowLog, source: RowLog, entries: Array) -> int:
     for at in range(len(entries)):
         entry = entries[at]
         if not has_room(log, entry):
             return at
-        _append(log, entry, numbers_of(source, entry), terms_of(source, entry), entry.label, entry.was_wrong)
+        append_row(log, source.numbers, source.terms, entry, entry.label, entry.was_wrong)
     return len(entries)
 
 

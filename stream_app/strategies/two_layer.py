@@ -63,7 +63,7 @@ class TwoLayer:
         if step["kind"] == PREDICT:
             self._recent = self._recent.with_room(step)
         else:
-            self._watch = self._watch._replace(labelled=self._watch.labelled.with_room(step))
+            self._watch = self._watch.with_room(step)
 
     def _change_concept(self, step: int) -> Change:
         """The out-of-control branch of Algorithm 2."""
@@ -88,7 +88,7 @@ class TwoLayer:
         settings, recent = self._settings, self._recent.latest()
         ballots = [(self._watch.labelled, self._watch.suspects()), (self._recent, recent[recent["label"] == NO_CLASS])]
         candidates = [*self._sleeping, self._active] if settings.retired_may_win else self._sleeping
-        threshold = self._watch.error() if settings.reuse_below is None else settings.reuse_below
+        threshold = settings.reuse_below or self._watch.recent_error(settings.error_window)
         return elect(candidates, ballots, threshold)
 
     def _new_concept(self, number: int) -> Concept:
@@ -101,7 +101,7 @@ class TwoLayer:
             "sleeping": [concept.state() for concept in self._sleeping],
             "next_number": self._next_number,
             "forgotten": self._forgotten,
-            "watch": tree_of(self._watch._replace(labelled=self._watch.labelled.trimmed())),
+            "watch": self._watch.state(),
             "recent": tree_of(self._recent.trimmed()),
         }
 
