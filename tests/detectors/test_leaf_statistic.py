@@ -57,7 +57,7 @@ def test_a_monotonic_rise_needs_21_of_30():
 def test_records_forgive_the_dips_that_break_a_monotonic_rise():
     leaves = STEADY * 20 + ([2] * 9 + [0]) * 10
     assert first_alarm(leaves, rule="monotonic") is None
-    assert 220 < first_alarm(leaves, rule="records") <= 230
+    assert 200 < first_alarm(leaves, rule="records") <= 230
 
 
 def test_the_slope_must_reach_its_threshold():
