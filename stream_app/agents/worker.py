@@ -22,6 +22,7 @@ from stream_app.kafka.state_topic.recovery import check_stored_state
 from stream_app.kafka.topics import Cluster, input_topics
 from stream_app.metrics.observer import Metrics
 from stream_app.settings.topology import Topology
+from stream_app.web.live import LivePage, add_page
 from stream_app.web.probes import add_probes
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ class Worker:
         self._topology = topology
         self._cluster = Cluster(topology, embedded)
         self._metrics = Metrics(topology)
-        self._observers = [self._metrics, BoundLog(), *observers]
+        self._page = LivePage(topology)
+        self._observers = [self._metrics, self._page, BoundLog(), *observers]
         self._ownership = Ownership(topology)
         self._tenures: dict[int, Tenure] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -74,6 +76,7 @@ class Worker:
         app = App(self._topology)
         self._pipeline = Pipeline(app, self._topology)
         add_probes(app, self._metrics, self.why_unhealthy, self.why_unready)
+        add_page(app, self._page)
         try:
             await self._start(app)
             await asyncio.to_thread(self._prepare)
@@ -89,7 +92,7 @@ class Worker:
             await app.start()
         except OSError as error:
             raise RepriseError(f"Cannot serve on {host}:{port}: {error.strerror}. Set web.port or web.host.") from None
-        log.info("Serving /metrics, /healthz and /readyz on http://%s:%d", host, port)
+        log.info("Serving /, /metrics, /healthz and /readyz on http://%s:%d", host, port)
 
     def _prepare(self) -> None:
         """All that may refuse or take long, before the group gives this worker anything."""

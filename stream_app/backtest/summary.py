@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
     totals, overall = tally.totals, tally.overall
     scored = int(overall.counts("right").sum())
     accuracy = _share(overall.sums("right").sum(), scored)
+    types = replay.engine.feature_types(next(iter(tally.histories))) if tally.histories else {}
     classes = tally.classes.largest(SCORED, LISTED)
     chance = _share(
         float(tally.classes.counts[:, SCORED] @ tally.classes.counts[:, PREDICTED].astype(float)), scored**2
@@ -39,6 +41,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
         "rows_read": replay.reader.count,
         "dead_letters": totals["dead_letters"],
         "columns": {role: name for role in replay.reader.roles._fields if (name := replay.reader.used.get(role))},
+        "features": dict(Counter(types.values())),
         "floors": {
             name: _share(overall.sums(key).sum(), overall.counts(key).sum())
             for key, name in FLOORS.items()
@@ -62,7 +65,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
             }
             for name, counts in tally.models.largest(ROWS, LISTED).items()
         },
-        "notes": [*replay.reader.notes(), *_notes(replay, tally, list(classes))],
+        "notes": [*replay.reader.notes(), *_notes(replay, tally, list(classes), types)],
     }
 
 
@@ -76,6 +79,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     models = f" in {summary['model_count']:,} models" if summary["model_count"] > 1 else ""
     yield f"Rows          {summary['rows']:,}{models}, {len(summary['classes']):,} classes"
     yield f"Columns used  {columns_line(summary)}"
+    yield f"Features      {', '.join(f'{count:,} {kind}' for kind, count in summary['features'].items()) or 'none'}"
     yield f"Labels used   {summary['labels_used']:,} ({summary['labels']})"
     yield f"Drifts        {summary['drifts']:,}, of which {summary['reuses']:,} reused a concept"
     if summary["scored"]:
@@ -88,13 +92,18 @@ def _share(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _notes(replay: Replay, tally: Tally, classes: list[str]) -> Iterator[str]:
+def _notes(replay: Replay, tally: Tally, classes: list[str], types: dict[str, str]) -> Iterator[str]:
     if letter := tally.first_dead_letter:
         yield f"Dead letters: {tally.totals['dead_letters']:,}. The first: {letter['detail']}"
     if replay.failures:
         yield f"Models that failed, and served null from then on: {len(replay.failures)}. {replay.failures[0]}"
     if repeated := replay.engine.statistics(models=0)["instances"]["duplicate"]:
-        yield f"{repeated:,} rows repeat an earlier row's id and were skipped. To number the rows, pass --id-column none."
+        yield f"{repeated:,} rows repeat an earlier id and were skipped. To number the rows, pass --id-column none."
+    declared = replay.topology.features.types
+    if codes := [
+        name for name in replay.reader.quoted_numbers if types.get(name) == "category" and name not in declared
+    ]:
+        yield f"{quoted(codes)}: whole numbers in quotes were read as categories. features.types can say otherwise."
     if doubtful := [name for name in classes if name.lower() in LIKE_NO_LABEL]:
         yield f"{quoted(doubtful)} counts as a class. For a row with no label, leave the cell empty."
     spellings: dict[str, list[str]] = {}

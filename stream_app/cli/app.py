@@ -5,6 +5,8 @@ import sys
 import typer
 
 from stream_app.cli.backtest import backtest
+from stream_app.cli.demo import demo
+from stream_app.cli.feed import feed
 from stream_app.cli.init import init
 from stream_app.cli.run import run
 from stream_app.cli.terminal import say
@@ -18,9 +20,11 @@ def reprise() -> None:
     """Classifies a Kafka stream whose labels come late, rarely or never."""
 
 
+app.command()(demo)
+app.command()(run)
+app.command()(feed)
 app.command()(backtest)
 app.command()(init)
-app.command()(run)
 
 
 def main() -> None:

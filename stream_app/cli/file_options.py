@@ -46,7 +46,7 @@ READING = {
     "columns": _list("--columns", "The names of the columns, for a file with no header."),
     "separator": _text("--separator", "CHAR|tab", "Default: found from the first rows."),
     "decimal": _text("--decimal", ".|,", "The decimal mark. Default: found from the first rows."),
-    "time_format": _text("--time-format", "FORMAT", "How times are spelled, as in '%d/%m/%Y %H:%M'."),
+    "time_format": _text("--time-format", "FORMAT", "How times are spelled, as in '%d/%m/%Y %H:%M'; or s, ms, excel."),
     "encoding": _text("--encoding", "NAME", "Default: UTF-8, or what a byte-order mark says."),
 }
 

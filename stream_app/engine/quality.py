@@ -69,6 +69,7 @@ def _of_source(scores: Scores, model: int, source: int, classes: dict[int, str])
     return {
         "labelled": int(hits["labelled"].sum()),
         "right": int(hits["right"].sum()),
+        "selective": bool((weights != 1).any()),
         "accuracy": accuracy,
         "kappa": None if accuracy is None or by_chance is None else _ratio(accuracy - by_chance, 1 - by_chance),
         "recent_labelled": int(recent_labelled.sum()),

@@ -39,7 +39,7 @@ def number_in(cell: str, decimal: str) -> float | None:
     return None if (len(digits) > EXACT_DIGITS and digits.isdigit()) or abs(number) == float("inf") else number
 
 
-def decimal_mark(columns: dict[str, Sequence[str]], separator: str) -> str:
+def decimal_mark(columns: dict[str, list[str]], separator: str) -> str:
     """The mark that the cells prove. `1,234` proves none, and is refused where nothing else does."""
     proofs, doubtful = {".": 0, ",": 0}, None
     for name, cells in columns.items():

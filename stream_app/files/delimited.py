@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stream_app.events.rejections import TOO_LARGE, Rejection
-from stream_app.files.cells import FeatureColumn, decimal_mark, verbatim_values
+from stream_app.files.cells import FeatureColumn, decimal_mark, number_in, verbatim_values
 from stream_app.files.layout import find_layout
 from stream_app.files.quoting import Cells, split_blocks
 from stream_app.files.reading import Reading
 from stream_app.files.source import BadRow, Records, Source
 from stream_app.files.text import head_lines, strict_blocks
+
+TOTALS = {"Total", "Totals", "TOTAL", "total", "Grand Total", "Sum"}
+A_ROW_OF_TOTALS = Rejection("bad_row", "The row is a spreadsheet's totals, not an instance.")
 
 
 class Delimited(Source):
@@ -26,8 +29,8 @@ class Delimited(Source):
             for index, name in enumerate(names)
             if name and name not in verbatim
         }
-        decimal = self.reading.decimal or decimal_mark(dict(head), separator)
-        self.features = {name: FeatureColumn(name, cells, decimal) for name, cells in head.items()}
+        self.decimal = self.reading.decimal or decimal_mark(head, separator)
+        self.features = {name: FeatureColumn(name, cells, self.decimal) for name, cells in head.items()}
         for found in split_blocks(strict_blocks(self.path, self.reading.encoding), separator):
             (rows, lines, _), bad = self._rectangular(found)
             columns = [
@@ -43,18 +46,28 @@ class Delimited(Source):
     def _rectangular(self, found: Cells) -> tuple[Cells, dict[int, BadRow]]:
         """Drops the header and empty rows, and blanks the rows that do not fit."""
         names, header_line = self.layout.names, self.layout.header_line
-        width, suspicious = len(names), {"", names[0]}
+        width, suspicious = len(names), {"", names[0], *TOTALS}
         rows, lines, bad = [], [], {}
         for row, line in zip(found.rows, found.lines, strict=True):
             if len(row) != width or row[0] in suspicious or line <= header_line or line in found.too_large:
                 cells = [cell.strip() for cell in row]
                 if line <= header_line or not any(cells) or cells == names:
                     continue
-                if line in found.too_large or any(cells[width:]) or any(names[len(cells) :]):
-                    misfit = Rejection("bad_row", f"The row has {len(row)} cells for {width} columns.")
-                    fault = TOO_LARGE if line in found.too_large else misfit
+                if fault := TOO_LARGE if line in found.too_large else self._fault(cells):
                     bad[len(rows)], row = BadRow(fault, self.layout.separator.join(row)), []
                 row = (row + [""] * width)[:width]
             rows.append(row)
             lines.append(line)
         return Cells(rows, lines), bad
+
+    def _fault(self, cells: list[str]) -> Rejection | None:
+        names = self.layout.names
+        if any(cells[len(names) :]) or any(names[len(cells) :]):
+            return Rejection("bad_row", f"The row has {len(cells)} cells for {len(names)} columns.")
+        if (
+            cells[0] in TOTALS
+            and "" in cells
+            and all(not c or number_in(c, self.decimal) is not None for c in cells[1:])
+        ):
+            return A_ROW_OF_TOTALS
+        return None

@@ -51,6 +51,7 @@ class RowReader:
             for role, name in self.used.items()
             if role.endswith("timestamp")
         }
+        self.quoted_numbers = [] if source.is_flat else _quoted_numbers(head)
         for name in self.ignored:
             if name not in source.names and not any(name in _nested_features(record) for record in head):
                 raise no_such_column(source, name, "--ignore")
@@ -141,6 +142,16 @@ def json_of(document: Document) -> bytes:
 def _nested_features(record: Document) -> Document:
     features = record.get("features")
     return features if isinstance(features, dict) else {}
+
+
+def _quoted_numbers(head: list[Document]) -> list[str]:
+    """The fields whose values are all whole numbers in quotes."""
+    answers: dict[str, bool] = {}
+    for record in head:
+        for name, value in (_nested_features(record) or record).items():
+            if isinstance(value, str):
+                answers[name] = answers.get(name, True) and value.isdigit() and (value[0] != "0" or value == "0")
+    return [name for name, answer in answers.items() if answer]
 
 
 def _is_shaped(record: Document) -> bool:

@@ -20,6 +20,8 @@ DATES = [
 ]  # fmt: skip
 CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p"]
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d(\d{6})?")
+SPREADSHEET_DAY = re.compile(r"(3[5-9]|4\d|5[0-4])\d{3}([.,]\d+)?")  # the years 1995 to 2050
+COUNTS = {"s": (1000, 0), "ms": (1, 0), "excel": (86_400_000, 25_569)}  # a unit's milliseconds, and 1970 in that unit
 SAMPLE = 20
 
 Parser = Callable[[Any], int]
@@ -52,10 +54,17 @@ class TimeColumn:
 
 def _parser(column: str, values: Sequence[str], time_format: str | None) -> Parser:
     """The parser gives milliseconds, and raises ValueError for what is no time."""
+    if time_format in COUNTS:
+        return functools.partial(_counted, *COUNTS[time_format])
     if time_format:
         return functools.partial(_formatted, [time_format])
     if values and all(COMPACT_DATE.fullmatch(value) for value in values):
         return functools.partial(_formatted, ["%Y%m%d", "%Y%m%d%H%M%S"])
+    if values and all(SPREADSHEET_DAY.fullmatch(value) for value in values):
+        raise FileError(
+            f"{values[0]!r} in column {column!r} may be a spreadsheet's count of days, or a count of seconds. "
+            "Pass --time-format excel or --time-format s."
+        )
     if 2 * len(_parsed(_standard, values)) >= len(values):
         return _standard
     parsers = [functools.partial(_formatted, [date + clock for clock in CLOCKS]) for date in DATES]
@@ -96,6 +105,13 @@ def _standard(value: Any) -> int:
         if abs(count) < 10**11 * per_second:
             return round(count * 1000 / per_second)
     raise ValueError(text)
+
+
+def _counted(unit: int, epoch: int, value: Any) -> int:
+    milliseconds = (float(str(value).replace(",", ".")) - epoch) * unit
+    if not abs(milliseconds) < 10**14:
+        raise ValueError(value)
+    return round(milliseconds)
 
 
 def _formatted(formats: list[str], value: Any) -> int:
