@@ -1,0 +1,60 @@
+"""A child process with a log, its signals, and its use of the CPU and memory."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from load_tests.harness.waiting import PATIENCE_SECONDS, wait_for
+
+ROOT = Path(__file__).parents[2]
+
+
+class Process:
+    def __init__(self, command: Sequence[str], log: Path) -> None:
+        self._log = log
+        environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(command, stdout=file, stderr=file, env=environment, cwd=ROOT)
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text()
+
+    @property
+    def is_running(self) -> bool:
+        return self.process.poll() is None
+
+    def check_running(self) -> None:
+        if not self.is_running:
+            raise RuntimeError(f"The worker ended with status {self.process.returncode}:\n{self.log[-5000:]}")
+
+    def wait_for_log(self, text: str, times: int = 1) -> None:
+        wait_for(lambda: self.log.count(text) >= times or self.check_running(), f"{text!r} in the worker's log")
+
+    def wait(self) -> int:
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def stop(self) -> int:
+        self.process.terminate()
+        return self.wait()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def freeze(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads. Linux only, as is `memory_bytes`."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def memory_bytes(self, peak: bool = False) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024
