@@ -17,8 +17,8 @@ cache.install()
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiler = numba.njit(cache=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(Function, compiler(function))
+    options |= {"_nrt": False, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
 
 
 def kernel(function: Function) -> Function:

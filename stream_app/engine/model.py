@@ -16,6 +16,7 @@ class Model:
     def __init__(self, topology: Topology, state: Tree = None) -> None:
         self.schema = new_schema()
         self._topology = topology
+        self._shape: Shape | None = None
         self._start_strategy(state and state["strategy"])
         if state is not None:
             self.schema = shaped_like(self.schema, state["schema"])
@@ -39,4 +40,4 @@ class Model:
         self.strategy: Strategy = strategy_class(settings.kind)(settings, self._topology.seed)
         if state is not None:
             self.strategy.restore(state)
-        self._shape: Shape | None = None
+        self._shape = None

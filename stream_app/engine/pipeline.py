@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array
+from stream_app.compiled import Array, Record
 from stream_app.engine.announcements import change_event, plain_event, unmatched_label
 from stream_app.engine.directory import FAILED
 from stream_app.engine.outputs import Message, Outputs, Predictions, Refusal, Scored
@@ -141,7 +141,7 @@ class Pipeline:
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True), key=itemgetter(0))
         return [shard.request(shard.memory.id_of(slot), model, reason, time) for _, slot, model, reason, time in rows]
 
-    def _unmatched(self, match: Array) -> Refusal:
+    def _unmatched(self, match: Record) -> Refusal:
         memory, names, slot = self._shard.memory, self._shard.vocabulary, int(match["slot"])
         model, label = names.models[match["model"]], names.classes[match["code"]]
         return unmatched_label(memory.id_of(slot), model, label, *memory.origin_of(slot))

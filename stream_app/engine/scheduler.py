@@ -17,8 +17,8 @@ class Scheduler:
     """What it returns is good until its next call."""
 
     def __init__(self) -> None:
-        by_item = (np.zeros(0, np.int32) for _ in range(3))
-        self.grouping = Grouping(*by_item, runs=np.zeros((0, 3), np.int64), cursors=np.zeros(0, np.int64))
+        owners, places, order = np.zeros((3, 0), np.int32)
+        self.grouping = Grouping(owners, places, order, np.zeros((0, 3), np.int64), np.zeros(0, np.int64))
         self._steps, self._rankings = np.zeros(0, STEP), np.zeros((0, RANKED_CLASSES), RANKED)
         self._numbers, self._terms = np.zeros(0, np.float32), np.zeros(0, TERM)
         self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)

@@ -53,7 +53,7 @@ def cells_of(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
     else:
         strings, texts = np.full(len(values), NO_NAME, np.int32), []
     starts = starts_of(map(len, rows), len(rows))
-    codes, distinct = Names.of(chain.from_iterable(names), len(values))
+    codes, distinct = Names.of(list(chain.from_iterable(names)), period=len(rows[0]) if rows else 0)
     cells = Cells(starts, Names(codes, list(map(str, distinct))), numbers, strings, Texts.of(texts))
     _check_limits(cells, rejections)
     return cells
@@ -102,7 +102,7 @@ def _mixed(values: list[Any]) -> tuple[Array, Array, list[str]]:
         objects[at] = _plain(values[at])
         sorts[at] = SORTS[type(objects[at])]
     is_number, is_string = sorts == IS_NUMBER, sorts == IS_STRING
-    codes, distinct = Names.of(objects[is_string].tolist(), int(is_string.sum()))
+    codes, distinct = Names.of(objects[is_string].tolist())
     texts = [text.strip().lower() for text in distinct]
     numbers = np.full(len(values), math.nan)
     numbers[is_number] = objects[is_number]

@@ -75,10 +75,16 @@ class Names(NamedTuple):
     names: list[str]
 
     @staticmethod
-    def of(values: Iterable[str | None], rows: int) -> "Names":
+    def of(values: list[str | None] | list[str], period: int = 1) -> "Names":
+        """Values often repeat with a known `period`, as the feature names of rows do, and are then coded just once."""
+        repeats = len(values) // period if period else 0
+        if repeats < 2 or values != values[:period] * repeats:
+            period, repeats = len(values), 1
         numbering: defaultdict[str | None, int] = defaultdict(count().__next__, {None: NO_NAME})
-        codes = np.fromiter(map(numbering.__getitem__, values), np.int32, rows)
-        return Names(codes, [name for name in numbering if name is not None])
+        codes = np.fromiter(map(numbering.__getitem__, values), np.int32, period)
+        return Names(
+            codes if repeats == 1 else np.tile(codes, repeats), [name for name in numbering if name is not None]
+        )
 
     def take(self, rows: Array) -> "Names":
         codes, kept = take_codes(self.codes, rows)

@@ -61,8 +61,9 @@ class _Records:
         ids = self.texts(paths.id)
         if keys is not None and not all(ids):
             ids = texts_of([text or key for text, key in zip(ids, keys, strict=True)], paths.id, self.rejections)
-        models = [name or DEFAULT_MODEL for name in self.texts(paths.model)]
-        return Texts.of(self.required(ids, paths.id)), Names.of(models, len(models))
+        codes, models = Names.of(self.texts(paths.model))
+        codes[codes == NO_NAME] = len(models)
+        return Texts.of(self.required(ids, paths.id)), Names(codes, [*models, DEFAULT_MODEL])
 
     def status(self) -> Array:
         status = np.zeros(len(self.documents), np.int8)
@@ -121,7 +122,7 @@ class Decoder:
         return Decoded(Labels(records.status(), ids, models, classes), records.rejections)
 
     def _classes(self, texts: list[Any]) -> Names:
-        codes, names = Names.of(texts, len(texts))
+        codes, names = Names.of(texts)
         return Names(codes, list(map(self._mapped.class_aliases.get, names, names)))
 
     def _carried(self, records: _Records, paths: Any) -> Carried:

@@ -47,12 +47,12 @@ def _holds(store: Store, slot: int, model: int, id_bytes: Array) -> bool:
 
 @inline_kernel
 def find(store: Store, hashed: int, model: int, id_bytes: Array) -> int:
-    at = _home(store.index, _entry(hashed, 0))
-    while store.index[at] != EMPTY:
-        slot = (store.index[at] & SLOT_MASK) - 1
-        if store.index[at] >> SLOT_BITS == hashed and _holds(store, slot, model, id_bytes):
+    at = _home(store.table, _entry(hashed, 0))
+    while store.table[at] != EMPTY:
+        slot = (store.table[at] & SLOT_MASK) - 1
+        if store.table[at] >> SLOT_BITS == hashed and _holds(store, slot, model, id_bytes):
             return slot
-        at = _after(store.index, at)
+        at = _after(store.table, at)
     return NOWHERE
 
 
@@ -66,13 +66,13 @@ def _place(index: Array, entry: int) -> None:
 
 @inline_kernel
 def insert(store: Store, slot: int) -> None:
-    _place(store.index, _entry(store.contents[slot].hash, slot))
+    _place(store.table, _entry(store.contents[slot].hash, slot))
 
 
 @inline_kernel
 def remove(store: Store, slot: int) -> None:
     """Later entries move back into the hole, so that no search ends there too soon."""
-    index, entry = store.index, _entry(store.contents[slot].hash, slot)
+    index, entry = store.table, _entry(store.contents[slot].hash, slot)
     hole = _home(index, entry)
     while index[hole] != entry:
         hole = _after(index, hole)

@@ -38,12 +38,15 @@ class ShortTermMemory:
         queues = np.zeros(QUEUES, QUEUE)
         queues["head"] = queues["tail"] = NOWHERE
         self.store = Store(
-            single(USAGE),
-            queues,
-            *(np.zeros(0, dtype) for dtype in (TICKET, OUTCOME, LINK, CONTENT)),
+            usage=single(USAGE),
+            queues=queues,
+            tickets=np.zeros(0, TICKET),
+            outcomes=np.zeros(0, OUTCOME),
+            links=np.zeros(0, LINK),
+            contents=np.zeros(0, CONTENT),
             blocks=np.zeros((0, payloads.BLOCK_WORDS), np.uint32),
             next_blocks=np.zeros(0, np.int32),
-            index=np.zeros(1024, np.int64),
+            table=np.zeros(1024, np.int64),
             words=np.zeros(0, np.uint32),
         )
         ages = settings.waiting_age, settings.early_age, labelling.silence_after
@@ -123,9 +126,9 @@ class ShortTermMemory:
                 for array in (getattr(store, name) for name in names):
                     # In place, which for a large array remaps its pages: no pause, and never two copies.
                     array.resize((rows + min(rows, MOST_SPARE_ROWS), *array.shape[1:]), refcheck=False)
-        if entries > index.MAX_LOAD * len(store.index):
+        if entries > index.MAX_LOAD * len(store.table):
             larger = np.zeros(int(entries * 1.5 / index.MAX_LOAD), np.int64)
-            index.move_entries(store.index, larger)
-            self.store = self.store._replace(index=larger)
+            index.move_entries(store.table, larger)
+            self.store = self.store._replace(table=larger)
         if words > len(store.words):
             self.store = self.store._replace(words=grown(store.words, words))

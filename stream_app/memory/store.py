@@ -35,7 +35,7 @@ class Store(NamedTuple):
     contents: Array
     blocks: Array  # uint32[block, word]: each slot's numbers, terms and id, in a chain of blocks
     next_blocks: Array
-    index: Array  # from a model and an id to a slot
+    table: Array  # from a model and an id to a slot
     words: Array  # scratch: one slot's chain, in one piece
 
 

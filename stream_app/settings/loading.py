@@ -46,7 +46,7 @@ def load_topology(
 def setting_fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Every key under `section`."""
     for name, field in section.model_fields.items():
-        inner = [kind for kind in (field.annotation, *get_args(field.annotation)) if _is_section(kind)]
+        inner: list[Any] = [kind for kind in (field.annotation, *get_args(field.annotation)) if _is_section(kind)]
         for kind in inner:
             yield from setting_fields(kind, f"{prefix}{name}.")
         if not inner:

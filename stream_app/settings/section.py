@@ -31,7 +31,7 @@ def _as_dotted_texts(table: Any) -> Any:
     """TOML nests a key with dots in it, which these tables take as one name."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in _as_dotted_texts(value).items()}
