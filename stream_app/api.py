@@ -70,9 +70,9 @@ class Reprise:
         return self.engine.statistics(models)
 
     def save(self) -> bytes:
-        """All of the state, with the topology but for `kafka.*`, which may hold secrets."""
+        """All of the state, with the topology but for `kafka.*` and `registry.*`, which may hold secrets."""
         parts = [(part.name, np.frombuffer(part.read(), np.uint8)) for part in self.engine.parts()]
-        topology = self.engine.topology.model_dump(mode="json", exclude={"kafka"})
+        topology = self.engine.topology.model_dump(mode="json", exclude={"kafka", "registry"})
         return pack({"topology": topology, "offset": self._offset, "time": self._time, "parts": parts})
 
     @classmethod

@@ -36,7 +36,7 @@ class Worker:
         """`embedded` is for librdkafka's built-in broker, which has no admin calls."""
         self._topology = topology
         self._cluster = Cluster(topology, embedded)
-        self._metrics = Metrics(topology)
+        self._metrics = Metrics(topology, self.why_unhealthy, self.why_unready)
         self._page = LivePage(topology)
         self._observers = [self._metrics, self._page, BoundLog(), *observers]
         self._ownership = Ownership(topology)
@@ -75,7 +75,7 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
         app = App(self._topology)
         self._pipeline = Pipeline(app, self._topology)
-        add_probes(app, self._metrics, self.why_unhealthy, self.why_unready)
+        add_probes(app, self._metrics)
         add_page(app, self._page)
         try:
             await self._start(app)

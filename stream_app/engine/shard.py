@@ -22,6 +22,7 @@ from stream_app.state.parts import Part
 from stream_app.state.tree import Tree, shaped_like, tree_of
 
 HEAD, MEMORY = "head", "memory/"
+ALL_MODELS = "all"
 
 
 class Shard:
@@ -33,7 +34,7 @@ class Shard:
         self.shelf = Shelf(topology)
         self.scores = quality.new_scores()
         self.budgets = np.zeros(0, BUDGET)
-        self.drift_counts: dict[str, int] = {}  # by "model number/kind/evidence/action"
+        self.drift_counts: dict[str, dict[str, int]] = {}  # by model number or ALL_MODELS, and "kind/evidence/action"
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -50,8 +51,10 @@ class Shard:
         """Give a drift event its id, and count it."""
         name, record = self.admission.model_names[model], self.admission.directory.models[model]
         record["drift_events"] += 1
-        key = f"{model}/{event['kind']}/{event['evidence']}/{event['action']}"
-        self.drift_counts[key] = self.drift_counts.get(key, 0) + 1
+        key = f"{event['kind']}/{event['evidence']}/{event['action']}"
+        for owner in (str(model), ALL_MODELS):
+            counts = self.drift_counts.setdefault(owner, {})
+            counts[key] = counts.get(key, 0) + 1
         return {"event_id": f"{name}-{record['drift_events']}", "model": name} | event
 
     def request(self, id_: str, model: int, reason: int, time: int) -> Message:

@@ -7,7 +7,7 @@ import numpy as np
 from stream_app.engine.directory import MODES
 from stream_app.engine.quality import quality_of
 from stream_app.engine.scoring import DELAY_EDGES
-from stream_app.engine.shard import Shard
+from stream_app.engine.shard import ALL_MODELS, Shard
 from stream_app.events.batch import INSTANCE, LABEL, REJECTED, SKIPPED
 from stream_app.features.names import shape_of
 
@@ -53,15 +53,10 @@ def _bounds(shard: Shard, ledger: dict[str, int], sizes: dict[str, Any]) -> Stat
     }
 
 
-def _drift_counts(shard: Shard, model: int | None) -> list[Statistics]:
-    totals: dict[tuple[str, ...], int] = {}
-    for key, count in shard.drift_counts.items():
-        number, *names = key.split("/")
-        if model is None or int(number) == model:
-            totals[tuple(names)] = totals.get(tuple(names), 0) + count
+def _drift_counts(shard: Shard, owner: str) -> list[Statistics]:
     return [
-        {"kind": kind, "evidence": evidence, "action": action, "count": count}
-        for (kind, evidence, action), count in totals.items()
+        dict(zip(("kind", "evidence", "action"), key.split("/"), strict=True), count=count)
+        for key, count in shard.drift_counts.get(owner, {}).items()
     ]
 
 
@@ -79,7 +74,7 @@ def model_statistics(shard: Shard, number: int) -> Statistics:
         "checkpoints": shard.shelf.checkpoints(number),
         "shape": shape_of(model.schema, int(record["classes"]))._asdict(),
         "gauges": {name: float(value) for name, value in model.strategy.gauges().items()},
-        "drift_events": _drift_counts(shard, number),
+        "drift_events": _drift_counts(shard, str(number)),
         **quality_of(shard.scores, number, classes),
     }
 
@@ -97,7 +92,7 @@ def shard_statistics(shard: Shard, models: int | None) -> Statistics:
         "unreadable_values": shard.encoder.state()["unreadable"],
         "label_requests": int(shard.budgets["spent"].sum()),
         "label_delay": {"edges": (DELAY_EDGES / 1000).tolist(), "counts": delays, "sum": delay_sum / 1000},
-        "drift_events": _drift_counts(shard, None),
+        "drift_events": _drift_counts(shard, ALL_MODELS),
         "bounds": _bounds(shard, ledger, sizes),
         "modes": {mode: int((modes == number).sum()) for number, mode in enumerate(MODES)},
         "models": {name: model_statistics(shard, number) for number, name in enumerate(names[:models])},

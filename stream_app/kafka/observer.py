@@ -31,6 +31,9 @@ class Observer:
     def lag(self, shard: int, lag: dict[tuple[str, int], int]) -> None:
         """Unmerged offsets of each input topic and partition."""
 
+    def state_size(self, shard: int, state_bytes: int) -> None:
+        """The size of the snapshot that a recovery has read."""
+
     def snapshot(self, shard: int, written_bytes: int, state_bytes: int, seconds: float) -> None:
         """A snapshot wrote `written_bytes`, and the whole state now takes `state_bytes`."""
 

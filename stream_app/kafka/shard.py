@@ -17,6 +17,7 @@ from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Commit, Observer
 from stream_app.kafka.outgoing import Document, dead_letters_of, output_writes
 from stream_app.kafka.pacing import Throttle, WindowSize
+from stream_app.kafka.reporting import reported_statistics
 from stream_app.kafka.routing import Routing
 from stream_app.kafka.source import Source, Window
 from stream_app.kafka.state_topic import entries
@@ -51,6 +52,8 @@ class Shard:
         [end] = ends.of([(state_topic(topology), self._number)])
         with closing(StateReader(topology, self._number, end, self._lease.step_unless_ending)) as reader:
             self._engine, stored = recover(topology, reader, self._report_recovery)
+        for observer in self._observers if stored.manifest else ():
+            observer.state_size(self._number, stored.state_bytes)
         self._writer = StateWriter(topology, self._number, stored, transactions, ends)
         if not self._writer.is_manifest_current:
             self._snapshot()
@@ -132,7 +135,7 @@ class Shard:
     def _report(self) -> None:
         """Only between transactions does the Engine hold nothing but committed work."""
         lag = self._source.lag()
-        statistics = self._engine.statistics() if self._has_news else None
+        statistics = reported_statistics(self._engine) if self._has_news else None
         self._has_news = False
         for observer in self._observers:
             observer.lag(self._number, lag)

@@ -21,6 +21,7 @@ PACKAGE = Path(__file__).parent.parent
 SHIPPED = next(folder for folder in (PACKAGE / "topologies", PACKAGE.parent / "topologies") if folder.is_dir())
 VARIABLE_PREFIX = "REPRISE_"
 TOPOLOGY_VARIABLE = "REPRISE_TOPOLOGY"
+CLIENT_TABLES = ("kafka", "registry")  # their keys have dots, and their values are passed on as they are
 
 Table = dict[str, Any]
 
@@ -94,7 +95,7 @@ def _split(override: str) -> tuple[str, str]:
 
 
 def _nested(key: str, value: Any) -> Table:
-    if isinstance(value, str) and value.startswith(("[", "{")) and not key.startswith("kafka."):
+    if isinstance(value, str) and value.startswith(("[", "{")) and key.partition(".")[0] not in CLIENT_TABLES:
         try:
             value = tomllib.loads(f"value = {value}")["value"]
         except ValueError as error:
@@ -117,7 +118,7 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield keys[spelling], environment[name]
         elif table:
             entry = spelling.removeprefix(f"{table}_")
-            yield f"{keys[table]}.{entry.replace('_', '.') if table == 'kafka' else entry}", environment[name]
+            yield f"{keys[table]}.{entry.replace('_', '.') if table in CLIENT_TABLES else entry}", environment[name]
         else:
             known = [VARIABLE_PREFIX + spelling.upper() for spelling in keys]
             raise SettingsError(f"The variable {name} is no setting.{_hint(name, known)}")

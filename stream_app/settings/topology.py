@@ -6,6 +6,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from stream_app.settings.engine import Features, Labelling, Memory, Models
 from stream_app.settings.messages import Messages
+from stream_app.settings.metrics import MetricLimits
 from stream_app.settings.section import DottedKeys, Section
 from stream_app.settings.worker import Worker
 from stream_app.strategies import settings_class
@@ -53,7 +54,10 @@ class Topology(Section):
     topics: Topics = Topics()
     kafka: Annotated[dict[str, SecretStr], DottedKeys] = {}
     """Passed to librdkafka, as in `kafka.bootstrap.servers`."""
+    registry: Annotated[dict[str, SecretStr], DottedKeys] = {}
+    """Passed to the Schema Registry client, as in `registry.url`, for Avro, Protobuf and JSON Schema."""
     web: Web = Web()
+    metrics: MetricLimits = MetricLimits()
     worker: Worker = Worker()
     messages: Messages = Messages()
     features: Features = Features()

@@ -1,17 +1,13 @@
 """`/metrics`, `/healthz` and `/readyz`."""
 
-from collections.abc import Callable
-
 import faust
 from faust.web import Request, Response, View
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from stream_app.metrics.observer import Metrics
 
-Reasons = Callable[[], list[str]]
 
-
-def add_probes(app: faust.App, metrics: Metrics, why_unhealthy: Reasons, why_unready: Reasons) -> None:
+def add_probes(app: faust.App, metrics: Metrics) -> None:
     def verdict(view: View, reasons: list[str]) -> Response:
         return view.text("\n".join(reasons or ["ok"]) + "\n", status=503 if reasons else 200)
 
@@ -21,8 +17,8 @@ def add_probes(app: faust.App, metrics: Metrics, why_unhealthy: Reasons, why_unr
 
     @app.page("/healthz")
     async def health(view: View, request: Request) -> Response:
-        return verdict(view, why_unhealthy())
+        return verdict(view, metrics.why_unhealthy())
 
     @app.page("/readyz")
     async def readiness(view: View, request: Request) -> Response:
-        return verdict(view, why_unready())
+        return verdict(view, metrics.why_unready())

@@ -31,6 +31,10 @@ class Stored:
     replaceable: list[Blob] = field(default_factory=list)  # the manifest and everything written since
     replay_seconds: float = 0.0
 
+    @property
+    def state_bytes(self) -> int:
+        return sum(part.bytes for part in self.manifest.parts.values()) if self.manifest else 0
+
 
 def recover(
     topology: Topology, reader: StateReader, progress: Callable[[float], None] = lambda share: None

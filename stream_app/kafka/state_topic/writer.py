@@ -83,7 +83,7 @@ class StateWriter:
         self._stored = Stored(manifest, offset, stamps, stored.number, stored.positions, [blob])
         self._journal_bytes = 0
         self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * (time.thread_time() - started)
-        return sum(part.bytes for part in written.values()), sum(part.bytes for part in parts.values())
+        return sum(part.bytes for part in written.values()), self._stored.state_bytes
 
     def _write_parts(self, parts: Iterator[tuple[str, bytes]]) -> dict[str, StoredPart]:
         written: dict[str, StoredPart] = {}
