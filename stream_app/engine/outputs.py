@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, repeat
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
 from stream_app.compiled import Array
+from stream_app.engine.wire import prediction_records
 from stream_app.events.batch import Batch
 
 Message = dict[str, Any]
-PROBABILITY_DIGITS = 6
 
 
 class Refusal(NamedTuple):
@@ -96,22 +94,15 @@ class Predictions(Columns):
         return self.table["expected_loss"]
 
     def documents(self) -> Iterator[Message]:
-        concepts, versions = self.concepts.tolist(), self.table["version"].tolist()
-        columns = self.ids, self.models, self.labels, self._distributions(), concepts, versions
-        return (
-            {"id": id_, "model": model, "label": label, "probabilities": shares, "concept": concept, "version": version}
-            for id_, model, label, shares, concept, version in zip(*columns, strict=True)
-        )
+        return map(orjson.loads, self.messages())
 
     def messages(self) -> list[bytes]:
-        return list(map(orjson.dumps, self.documents()))
+        return self.records()[0]
 
-    def _distributions(self) -> Iterator[dict[str, float]]:
-        ranked = self.table["ranked"]
-        filled = np.arange(self.codes.shape[1]) < ranked[:, None]
-        names = map(self._names.classes.__getitem__, self.codes[filled].tolist())
-        pairs = zip(names, self._probabilities[filled].round(PROBABILITY_DIGITS).tolist(), strict=True)
-        return map(dict, map(islice, repeat(pairs), ranked.tolist()))
+    def records(self) -> tuple[list[bytes], list[bytes]]:
+        """The messages, and their ids as keys."""
+        ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
+        return prediction_records(self.table, ids, rows, self.codes, self._probabilities, *self._names)
 
 
 class Scored(Columns):

@@ -4,8 +4,7 @@ A record is released only when no partition with backlog can still deliver an ea
 order that live traffic had. Nothing here talks to a broker.
 """
 
-from operator import length_hint
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Input:
         self.has_backlog = True
         self.is_stalled = False  # it has kept the others waiting for too long
         self.bytes = 0
-        self._columns = np.empty((3, 0), np.int64)
+        self._runs = [np.empty((3, 0), np.int64)]  # times, offsets and sizes, joined only when they are needed
         self._records = Records([], [])
 
     def __len__(self) -> int:
@@ -48,22 +47,23 @@ class Input:
 
     @property
     def times(self) -> Array:
-        return self._columns[0]
+        return self._columns()[0]
 
     @property
     def next_offset(self) -> int:
         """Where reading must start again after a crash."""
-        return int(self._columns[1, 0]) if len(self) else self.read_offset
+        return int(self._columns()[1, 0]) if len(self) else self.read_offset
 
     def add(self, records: Records, offsets: Array, timestamps: Array, now: int) -> None:
-        times = np.where(timestamps > now + CLOCK_SKEW, 0, timestamps)
+        times, _, sizes = run = np.empty((3, len(offsets)), np.int64)
+        run[:2] = np.where(timestamps > now + CLOCK_SKEW, 0, timestamps), offsets
         times[0] = max(times[0], self.read_time)
         np.maximum.accumulate(times, out=times)
-        sizes: Any = RECORD_OVERHEAD + sum(np.fromiter(map(length_hint, part), np.int64, len(part)) for part in records)
-        self._columns = np.concatenate((self._columns, (times, offsets, sizes)), axis=1)
+        sizes[:] = RECORD_OVERHEAD + sum(sum(map(len, filter(None, part))) for part in records) // len(offsets)
+        self._runs.append(run)
         self._records.values.extend(records.values)
         self._records.keys.extend(records.keys)
-        self.bytes += int(np.sum(sizes))
+        self.bytes += int(sizes[0]) * len(sizes)
         self.read_offset, self.read_time = int(offsets[-1]) + 1, int(times[-1])
         self.has_backlog, self.is_stalled = True, False
 
@@ -73,12 +73,18 @@ class Input:
 
     def take(self, count: int) -> tuple[Records, Array]:
         """The first records, and their offsets."""
-        (times, offsets, sizes), self._columns = self._columns[:, :count], self._columns[:, count:]
+        columns = self._columns()
+        (times, offsets, sizes), self._runs = columns[:, :count], [columns[:, count:]]
         taken = Records(self._records.values[:count], self._records.keys[:count])
         del self._records.values[:count], self._records.keys[:count]
         self.bytes -= int(sizes.sum())
         self.merged_time = int(times[-1])
         return taken, offsets
+
+    def _columns(self) -> Array:
+        if len(self._runs) > 1:
+            self._runs = [np.concatenate(self._runs, axis=1)]
+        return self._runs[0]
 
 
 class Merge:

@@ -41,9 +41,8 @@ def output_writes(topology: Topology, outputs: Outputs | None, dead_letters: lis
 
     writes = [documents("dead_letters", dead_letters, "id")]
     if outputs is not None:
-        predictions = outputs.predictions
         writes += [
-            Writes(topology.topics.named("predictions"), predictions.messages(), predictions.ids),
+            Writes(topology.topics.named("predictions"), *outputs.predictions.records()),
             documents("drift_events", outputs.drift_events, "model"),
             documents("label_requests", outputs.label_requests, "id"),
         ]

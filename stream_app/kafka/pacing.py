@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 WINDOW_SECONDS = 0.15
-FEWEST_EVENTS, MOST_EVENTS = 64, 65_536
+FEWEST_EVENTS, MOST_EVENTS = 64, 32_768
 WORK_PER_CHORE = 50
 
 

@@ -25,6 +25,7 @@ from stream_app.settings.topology import Topology
 
 log = logging.getLogger(__name__)
 
+READ_AT_ONCE = 1024  # few enough to stay in the CPU's cache while their fields are picked out
 WAIT_SECONDS = 0.25
 IDLE_COMMIT_SECONDS = 1
 
@@ -109,16 +110,18 @@ class Source:
         return Window(merged, command, complete_until, positions)
 
     def _read(self, most: int) -> bool:
-        messages = self._consumer.consume(most, 0)
-        self._absorb(messages)
-        return bool(messages)
+        """Takes about `most` of the records that have been fetched, and tells whether there may be more."""
+        for _ in range(0, most, READ_AT_ONCE):
+            if not (count := self._absorb(self._consumer.consume(READ_AT_ONCE, 0))):
+                break
+        self._steer_reading()
+        return bool(count)
 
-    def _absorb(self, messages: list[Message]) -> None:
+    def _absorb(self, messages: list[Message]) -> int:
         for topic, of_topic in groupby(messages, Message.topic):
             for partition, of_partition in groupby(of_topic, Message.partition):
                 self._absorb_run(self._readers.get((topic, partition)), list(of_partition))  # type: ignore[arg-type]
-        if messages:
-            self._steer_reading()
+        return len(messages)
 
     def _absorb_run(self, reader: Input | Commands | None, run: list[Message]) -> None:
         timestamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))

@@ -22,7 +22,7 @@ NEW_GENERATION_SECONDS = 10
 class Writes(NamedTuple):
     topic: str
     values: Iterable[bytes | None]
-    keys: Iterable[str | None]
+    keys: Iterable[bytes | str | None]
     partition: int = ANY_PARTITION
 
 

@@ -1,0 +1,151 @@
+"""Predictions as JSON, written straight from their columns. A dict for each would cost more than predicting does."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array, inline_kernel, kernel
+from stream_app.events.columns import NO_NAME, Texts, text_at
+
+PROBABILITY_SCALE = 1_000_000  # six digits
+SEPARATOR = 0xFF  # occurs in no UTF-8 text
+QUOTE, BACKSLASH, ZERO, POINT, MINUS, COLON, COMMA, SPACE = b'"\\0.-:, '
+HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+ID, MODEL, LABEL, NULL, PROBABILITIES, CONCEPT, VERSION, END, ESCAPE = (
+    np.frombuffer(text, np.uint8)
+    for text in (
+        b'{"id":',
+        b',"model":',
+        b',"label":',
+        b"null",
+        b',"probabilities":{',
+        b'},"concept":',
+        b',"version":',
+        b"}",
+        b"\\u00",
+    )
+)
+BYTES_BESIDE_TEXTS, BYTES_FOR_A_SHARE, BYTES_FOR_AN_ESCAPE = 128, 16, 6
+BUFFER_BYTES = 1 << 17  # stays in the CPU's cache
+
+
+class Spelling(NamedTuple):
+    """The names that a batch uses, and each one's place among them by its number."""
+
+    texts: Texts
+    places: Array
+    longest: int
+
+
+def prediction_records(
+    table: Array, ids: Texts, rows: Array, codes: Array, shares: Array, models: Sequence[str], classes: Sequence[str]
+) -> tuple[list[bytes], list[bytes]]:
+    """The messages, and their keys. `rows` finds each prediction's id in `ids`."""
+    if not len(table):
+        return [], []
+    # The first code is the label's even where nothing is ranked, and those past the ranking mean nothing.
+    ranked_codes = codes[np.arange(codes.shape[1]) < np.maximum(table["ranked"], 1)[:, None]]
+    spellings = _spelling(models, table["model"]), _spelling(classes, ranked_codes)
+    text_bytes = int((ids.starts[rows + 1] - ids.starts[rows]).max()) * 2 + spellings[0].longest
+    text_bytes += (codes.shape[1] + 1) * spellings[1].longest
+    room = BYTES_BESIDE_TEXTS + codes.shape[1] * BYTES_FOR_A_SHARE + BYTES_FOR_AN_ESCAPE * text_bytes
+    out = np.empty(room + min(BUFFER_BYTES, room * len(table)), np.uint8)
+    pieces: list[bytes] = []
+    while len(pieces) < 2 * len(table):
+        size = _write(table, ids, rows, codes, shares, *spellings, len(pieces) // 2, out, room)
+        pieces += out[: size - 1].tobytes().split(bytes([SEPARATOR]))
+    return pieces[0::2], pieces[1::2]
+
+
+def _spelling(names: Sequence[str], numbers: Array) -> Spelling:
+    is_used = np.zeros(len(names) + 1, bool)  # the last place is for NO_NAME
+    is_used[numbers] = True
+    texts = Texts.of(list(map(names.__getitem__, is_used[:-1].nonzero()[0].tolist())))
+    return Spelling(texts, is_used.cumsum() - 1, int((texts.starts[1:] - texts.starts[:-1]).max(initial=0)))
+
+
+@kernel
+def _write(
+    table: Array,
+    ids: Texts,
+    rows: Array,
+    codes: Array,
+    shares: Array,
+    models: Spelling,
+    classes: Spelling,
+    start: int,
+    out: Array,
+    room: int,
+) -> int:
+    """Each message and then its key, from `start` on, while `room` is left. Returns the bytes written."""
+    at = 0
+    for index in range(start, len(table)):
+        if at + room > len(out):
+            break
+        prediction, id_ = table[index], text_at(ids, rows[index])
+        at = _quoted(out, _copied(out, at, ID), id_)
+        at = _name(out, _copied(out, at, MODEL), models, prediction.model)
+        at = _name(out, _copied(out, at, LABEL), classes, codes[index, 0])
+        at = _copied(out, at, PROBABILITIES)
+        for rank in range(prediction.ranked):
+            at = _name(out, _byte(out, at, COMMA) if rank else at, classes, codes[index, rank])
+            at = _share(out, _byte(out, at, COLON), shares[index, rank])
+        at = _integer(out, _copied(out, at, CONCEPT), prediction.concept)
+        at = _integer(out, _copied(out, at, VERSION), prediction.version)
+        at = _byte(out, _copied(out, at, END), SEPARATOR)
+        at = _byte(out, _copied(out, at, id_), SEPARATOR)
+    return at
+
+
+@inline_kernel
+def _byte(out: Array, at: int, value: int) -> int:
+    out[at] = value
+    return at + 1
+
+
+@inline_kernel
+def _copied(out: Array, at: int, text: Array) -> int:
+    for index in range(len(text)):
+        out[at + index] = text[index]
+    return at + len(text)
+
+
+@kernel
+def _quoted(out: Array, at: int, text: Array) -> int:
+    at = _byte(out, at, QUOTE)
+    for value in text:
+        if value < SPACE:
+            at = _byte(out, _byte(out, _copied(out, at, ESCAPE), HEX[value >> 4]), HEX[value & 15])
+        else:
+            at = _byte(out, _byte(out, at, BACKSLASH) if value == QUOTE or value == BACKSLASH else at, value)  # noqa: SIM109
+    return _byte(out, at, QUOTE)
+
+
+@inline_kernel
+def _name(out: Array, at: int, names: Spelling, number: int) -> int:
+    return _copied(out, at, NULL) if number == NO_NAME else _quoted(out, at, text_at(names.texts, names.places[number]))
+
+
+@kernel
+def _integer(out: Array, at: int, value: int) -> int:
+    if value < 0:
+        at, value = _byte(out, at, MINUS), -value
+    end, rest = at + 1, value // 10
+    while rest:
+        end, rest = end + 1, rest // 10
+    for place in range(end - 1, at - 1, -1):
+        out[place], value = ZERO + value % 10, value // 10
+    return end
+
+
+@kernel
+def _share(out: Array, at: int, share: float) -> int:
+    """From 0.0 to 1.0, with no trailing zeros."""
+    scaled = int(np.rint(min(share, 1.0) * PROBABILITY_SCALE)) if share > 0 else 0
+    # With a 1 in front, the fraction keeps its leading zeros. The point then takes that 1's place.
+    end = _integer(out, at + 1, PROBABILITY_SCALE + scaled % PROBABILITY_SCALE)
+    out[at], out[at + 1] = ZERO + scaled // PROBABILITY_SCALE, POINT
+    while end > at + 3 and out[end - 1] == ZERO:
+        end -= 1
+    return end

@@ -1,0 +1,42 @@
+import numpy as np
+import orjson
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_app.compiled import record
+from stream_app.engine.wire import prediction_records
+from stream_app.events.columns import NO_NAME, Texts
+
+ROW = record(model=np.int32, ranked=np.int32, concept=np.int32, version=np.int64)
+TEXTS = st.text(min_size=1) | st.sampled_from(['"\\', "\x00\n\x1f" * 300, "ÿ€𝄞"])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    ids=st.lists(TEXTS, min_size=1, max_size=5),
+    model=TEXTS,
+    shares=st.dictionaries(TEXTS, st.floats(0, 1) | st.sampled_from([0.0, 1.0, 1e-6, 0.9999996]), max_size=10),
+    concept=st.integers(-1, 2**31 - 1),
+    version=st.integers(0, 2**62),
+    copies=st.sampled_from([1, 300]),
+)
+def test_messages_are_the_contracts_json(ids, model, shares, concept, version, copies):
+    rows = np.tile(np.arange(len(ids))[::-1], copies)
+    table = np.array([(1, len(shares), concept, version)] * len(rows), ROW)
+    codes, probabilities = np.full((len(rows), 10), 9999), np.zeros((len(rows), 10))
+    codes[:, 0] = NO_NAME
+    codes[:, : len(shares)], probabilities[:, : len(shares)] = range(1, len(shares) + 1), list(shares.values())
+
+    messages, keys = prediction_records(
+        table, Texts.of(ids), rows, codes, probabilities, ["unused", model], ["unused", *shares]
+    )
+
+    rest = {
+        "model": model,
+        "label": next(iter(shares), None),
+        "probabilities": {name: np.round(share, 6) for name, share in shares.items()},
+        "concept": concept,
+        "version": version,
+    }
+    assert list(map(orjson.loads, messages)) == [{"id": ids[row], **rest} for row in rows]
+    assert keys == [ids[row].encode() for row in rows]
