@@ -25,7 +25,7 @@ def is_label(message):
 
 
 def eventful_stream(seed, rows=900, models=("default",)):
-    """Two concepts that alternate, with features of every type, and labels that are late, early, repeated or changed."""
+    """Two concepts that alternate, with features of every type, and labels late, early, repeated or changed."""
     rng, timed = random.Random(seed), []
     for row in range(rows):
         model, concept, side = rng.choice(models), row * 3 // rows % 2, rng.choice("ab")

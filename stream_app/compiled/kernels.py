@@ -4,6 +4,7 @@ Kernels allocate nothing: Python makes their arrays, scratch space included. Tha
 reference counting, which otherwise costs more than the arithmetic when a tuple of arrays is passed around.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -16,9 +17,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 cache.install()
 
 
+class _Kernel(functools.partial[Any]):
+    """Compiled apart for Python and for other kernels, which have no use for the slow-to-compile argument unpacking."""
+
+    def __init__(self, from_python: Any) -> None:
+        self.py_func = from_python.py_func
+        self._from_kernels = numba.jit(**from_python.targetoptions | {"no_cpython_wrapper": True})(self.py_func)
+        self._numba_type_ = self._from_kernels._numba_type_
+        functools.update_wrapper(self, self.py_func)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"_nrt": False, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
+    return cast(Function, compiled if "inline" in options else _Kernel(compiled))
 
 
 def kernel(function: Function) -> Function:
