@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo lint test clean
+.PHONY: install demo lint test docs clean
 
 install: .venv/installed
 
@@ -21,6 +21,9 @@ lint: install
 
 test: lint
 	$(BIN)/pytest $(ARGS)
+
+docs: install
+	$(BIN)/python -m docs.settings_page
 
 clean:
 	rm -rf .venv build dist
