@@ -64,7 +64,8 @@ def _run(out: Path, job: Job, name: str, topology: Topology) -> tuple[Rival, Eng
         predictions, *others = (stack.enter_context((out / stream).open("wb")) for stream in STREAMS)
         for served in replay:
             tally.add(served)
-            predictions.write(b"\n".join([*(m for some in served.predictions for m in some.messages()), b""]))
+            if served.predictions:
+                predictions.write(b"\n".join([*served.predictions.messages(), b""]))
             for file, events in zip(
                 others, (served.drift_events, served.label_requests, served.dead_letters), strict=True
             ):

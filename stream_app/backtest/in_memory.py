@@ -37,10 +37,10 @@ def backtest(
     result = Backtest({}, [], [], [], [], [], [])
     for served in replay:
         tally.add(served)
-        if served.batches:
-            result.classes.extend(served.classes())
-            result.confidences.extend(served.column("confidences").tolist())
-            result.concepts.extend(served.column("concepts").tolist())
+        if predictions := served.predictions:
+            result.classes.extend(predictions.labels)
+            result.confidences.extend(predictions.confidences.tolist())
+            result.concepts.extend(predictions.concepts.tolist())
         result.drift_events.extend(served.drift_events)
         result.label_requests.extend(served.label_requests)
         result.dead_letters.extend(served.dead_letters)

@@ -9,6 +9,7 @@ import numpy as np
 from stream_app.backtest.floors import Floors
 from stream_app.backtest.replay import Served
 from stream_app.compiled import Array, grown
+from stream_app.engine.outputs import Predictions
 from stream_app.events.batch import ACCEPTED, LABEL
 from stream_app.events.columns import NO_NAME, Names
 from stream_app.events.fields import texts_of
@@ -59,8 +60,8 @@ class Tally:
     def add(self, served: Served) -> None:
         self.totals.update(dead_letters=len(served.dead_letters), label_requests=len(served.label_requests))
         self.first_dead_letter = self.first_dead_letter or next(iter(served.dead_letters), None)
-        if served.batches:
-            self._add_batches(served)
+        if served.predictions is not None:
+            self._add_predictions(served, served.predictions)
         for event in served.drift_events:
             if event["model"] in self.histories:
                 self.histories[event["model"]].add_event(event)
@@ -69,15 +70,15 @@ class Tally:
                 self.drifts[event["model"]] += 1
                 self.totals["reuse"] += event["action"] == "reuse"
 
-    def _add_batches(self, served: Served) -> None:
-        kinds, event_rows, predicted = served.events()
-        rows, first = event_rows[predicted], self.totals["rows"]
+    def _add_predictions(self, served: Served, predictions: Predictions) -> None:
+        kinds, predicted = predictions.events["kind"], predictions.event
+        rows, first = predictions.events["row"][predicted], self.totals["rows"]
         positions = np.arange(first, first + len(rows))
         models = self.models.of(served.instances.models)[rows]
         truths = self._truths(served)[rows]
-        guesses = self.classes.of(Names.of(served.classes(), len(rows)))
+        guesses = self.classes.of(Names.of(predictions.labels))
         scored, right = truths != NO_NAME, (guesses == truths) & (truths != NO_NAME)
-        confidences = served.column("confidences")
+        confidences = predictions.confidences
 
         event_models, event_classes = np.zeros(len(kinds), np.int64), np.full(len(kinds), NO_NAME)
         event_models[predicted] = models
@@ -100,26 +101,25 @@ class Tally:
         self.overall.add("labels", np.maximum(arrivals - 1, 0))
         for name, code in islice(self.classes.codes.items(), PLOTTED_CLASSES):
             self.overall.add(("class", name), positions[truths == code])
-        self._add_by_model(served, models, {"right": np.where(scored, right, np.nan), "confidence": confidences})
+        self._add_by_model(predictions, models, {"right": np.where(scored, right, np.nan), "confidence": confidences})
 
-    def _add_by_model(self, served: Served, models: Array, series: dict[str, Array]) -> None:
-        series |= {"leaf_distance": served.column("leaf_distances"), "expected_loss": served.column("expected_losses")}
-        concepts = served.column("concepts")
+    def _add_by_model(self, predictions: Predictions, models: Array, series: dict[str, Array]) -> None:
+        series |= {"leaf_distance": predictions.leaf_distances, "expected_loss": predictions.expected_losses}
         for name, code in islice(self.models.codes.items(), PLOTTED_MODELS):
             if (own := models == code).any():
                 history, seen = self.histories.setdefault(name, History()), self.models.counts[code, ROWS]
                 positions = np.arange(seen - own.sum(), seen)
-                history.add_concepts(positions, concepts[own])
+                history.add_concepts(positions, predictions.concepts[own])
                 for key, values in series.items():
                     history.add(key, positions, values[own])
 
     def _truths(self, served: Served) -> Array:
-        codes, names = Names.of(texts_of(served.truths, "label", {}), len(served.truths))
+        codes, names = Names.of(texts_of(served.truths, "label", {}))
         return self.classes.of(Names(codes, [self.class_aliases.get(name, name) for name in names]))
 
     def _arrived(self, served: Served) -> tuple[Array, Array]:
         """The model and the class of each label event."""
-        tables = [batch.labels for batch in served.batches if len(batch.labels.status)] or [served.batches[0].labels]
+        tables = served.labels
         models = [self.models.of(table.models) for table in tables]
         classes = [np.where(table.status == ACCEPTED, self.classes.of(table.classes), NO_NAME) for table in tables]
         return np.concatenate(models), np.concatenate(classes)

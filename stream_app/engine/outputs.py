@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from stream_app.compiled import Array
@@ -69,6 +70,26 @@ class Predictions(Columns):
         super().__init__(table, names)
         self.codes, self._probabilities, self._batch = codes, probabilities, batch
 
+    @staticmethod
+    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+        """Those of several batches over one table of instances, as if of one batch with all their events."""
+        last, sizes = parts[-1], [len(part.table) for part in parts]
+        if len(parts) == 1:
+            return last
+        table, events = _concatenated([part.table for part in parts]), [part._batch.events for part in parts]
+        table["event"] += np.repeat(np.cumsum([0, *map(len, events[:-1])]), sizes)
+        shape = len(table), max(part.codes.shape[1] for part in parts)
+        codes, probabilities = np.zeros(shape, np.int32), np.zeros(shape)
+        for part, stop in zip(parts, np.cumsum(sizes).tolist(), strict=True):
+            place = np.s_[stop - len(part.table) : stop, : part.codes.shape[1]]
+            codes[place], probabilities[place] = part.codes, part._probabilities
+        return Predictions(table, last._names, codes, probabilities, last._batch._replace(events=_concatenated(events)))
+
+    @property
+    def events(self) -> Array:
+        """All of the batch's, which `event` indexes."""
+        return self._batch.events
+
     @cached_property
     def ids(self) -> list[str]:
         return self._batch.instances.ids.pick(self._batch.events["row"][self.event])
@@ -103,6 +124,11 @@ class Predictions(Columns):
         """The messages, and their ids as keys."""
         ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
         return prediction_records(self.table, ids, rows, self.codes, self._probabilities, *self._names)
+
+
+def _concatenated(tables: list[Array]) -> Array:
+    """NumPy's own compares the fields of every pair of record arrays, which for small ones is most of the work."""
+    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), tables[0].dtype)
 
 
 class Scored(Columns):

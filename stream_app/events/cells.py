@@ -15,6 +15,7 @@ from stream_app.events.batch import Cells
 from stream_app.events.columns import NO_NAME, Names, Texts, starts_of, take_codes, take_runs
 from stream_app.events.fields import NOTHING
 from stream_app.events.flattening import CONTAINERS, Flat, dotted
+from stream_app.events.grid import Grid
 from stream_app.events.rejections import (
     MAX_FEATURES,
     MAX_NAME_LENGTH,
@@ -37,8 +38,27 @@ def name_pattern(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(globs) or "(?!)")
 
 
-def cells_of(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
+def cells_of(features: list[Any] | Grid, rejections: dict[int, Rejection]) -> Cells:
     """`features` holds a dict for each row. Rows that break a limit are added to `rejections`."""
+    cells = _of_grid(features) if isinstance(features, Grid) else _of_dicts(features, rejections)
+    _check_limits(cells, rejections)
+    return cells
+
+
+def _of_grid(features: Grid) -> Cells:
+    columns, shape = list(features.columns.values()), (len(features), len(features.columns))
+    numbers, strings = np.empty(shape), np.full(shape, NO_NAME, np.int32)
+    lists = [at for at, column in enumerate(columns) if not isinstance(column, np.ndarray)]
+    for at, column in enumerate(columns):
+        if isinstance(column, np.ndarray):
+            numbers[:, at] = column
+    *found, texts = _mixed(list(chain.from_iterable(columns[at] for at in lists)))
+    numbers[:, lists], strings[:, lists] = (array.reshape(len(lists), shape[0]).T for array in found)
+    names = Names(np.tile(np.arange(shape[1], dtype=np.int32), shape[0]), list(features.columns))
+    return Cells(np.arange(shape[0] + 1) * shape[1], names, numbers.ravel(), strings.ravel(), Texts.of(texts))
+
+
+def _of_dicts(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
     names: Iterable[Iterable[str]] = features
     rows: Sequence[Any] = features
     values = list(chain.from_iterable(map(dict.values, features)))
@@ -54,9 +74,7 @@ def cells_of(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
         strings, texts = np.full(len(values), NO_NAME, np.int32), []
     starts = starts_of(map(len, rows), len(rows))
     codes, distinct = Names.of(list(chain.from_iterable(names)), period=len(rows[0]) if rows else 0)
-    cells = Cells(starts, Names(codes, list(map(str, distinct))), numbers, strings, Texts.of(texts))
-    _check_limits(cells, rejections)
-    return cells
+    return Cells(starts, Names(codes, list(map(str, distinct))), numbers, strings, Texts.of(texts))
 
 
 def keep_cells(cells: Cells, allowed: re.Pattern[str] | None, ignored: re.Pattern[str]) -> Cells:

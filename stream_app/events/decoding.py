@@ -12,6 +12,7 @@ from stream_app.events.batch import REJECTED, SKIPPED, Carried, Instances, Label
 from stream_app.events.cells import cells_of, keep_cells, name_pattern
 from stream_app.events.columns import NO_NAME, Names, Texts
 from stream_app.events.fields import NOTHING, texts_of, values_at, without
+from stream_app.events.grid import Grid
 from stream_app.events.parsing import Parser, parse_records
 from stream_app.events.rejections import Rejection
 from stream_app.settings.messages import Identity
@@ -33,8 +34,9 @@ class Decoded(NamedTuple, Generic[Table]):
 class _Records:
     """Documents on their way into a table, and the first thing found wrong with each."""
 
-    def __init__(self, documents: Sequence[Any]) -> None:
-        self.documents = list(documents)
+    def __init__(self, documents: Any) -> None:
+        self.documents: Any
+        self.documents = documents if isinstance(documents, Grid) else list(documents)
         self.rejections: dict[int, Rejection] = {}
         self.tombstones: list[int] = []
         for row in _rows_without_object(documents):
@@ -75,8 +77,8 @@ class _Records:
         return status
 
 
-def _rows_without_object(values: Sequence[Any]) -> list[int]:
-    if set(map(type, values)) <= {dict}:
+def _rows_without_object(values: Sequence[Any] | Grid) -> list[int]:
+    if isinstance(values, Grid) or set(map(type, values)) <= {dict}:
         return []
     return [row for row, value in enumerate(values) if not isinstance(value, dict)]
 
@@ -101,11 +103,11 @@ class Decoder:
     ) -> Decoded[Labels]:
         return self._labels(_Records(parse_records(values, parse)), self._mapped.labels, keys)
 
-    def instance_documents(self, documents: Sequence[Any]) -> Decoded[Instances]:
+    def instance_documents(self, documents: Sequence[Any] | Grid) -> Decoded[Instances]:
         """A `Rejection` may stand in for a document that could not be read."""
         return self._instances(_Records(documents), self._standard.instances, None)
 
-    def label_documents(self, documents: Sequence[Any]) -> Decoded[Labels]:
+    def label_documents(self, documents: Sequence[Any] | Grid) -> Decoded[Labels]:
         return self._labels(_Records(documents), self._standard.labels, None)
 
     def _instances(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Instances]:

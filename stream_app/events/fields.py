@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.events.grid import Grid
 from stream_app.events.rejections import MAX_NAME_LENGTH, RejectedError, Rejection, too_long
 
 EXACT_IN_A_FLOAT = 2**53
 NOTHING: dict[str, Any] = {}
 
 
-def values_at(documents: Sequence[dict[str, Any]], path: str) -> list[Any]:
+def values_at(documents: Sequence[dict[str, Any]] | Grid, path: str) -> list[Any]:
     first, *rest = path.split(".")
-    values = list(map(dict.get, documents, repeat(first)))
+    values = documents.values(first) if isinstance(documents, Grid) else list(map(dict.get, documents, repeat(first)))
     for name in rest:
         if any(values):
             values = [value.get(name) if isinstance(value, dict) else None for value in values]

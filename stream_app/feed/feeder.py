@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import compress
 
 from confluent_kafka import KafkaException
 
@@ -13,12 +12,12 @@ from stream_app.compiled import Array
 from stream_app.errors import RepriseError
 from stream_app.events.batch import INSTANCE
 from stream_app.events.decoding import Decoder
+from stream_app.events.grid import Grid
 from stream_app.feed.sender import Sender, values_of
 from stream_app.feed.stamps import Stamps
 from stream_app.feed.topics_watch import TopicsWatch, explained
 from stream_app.files.rows import RowReader
 from stream_app.files.schedule import Arrival, Schedule, Step
-from stream_app.files.source import Document
 from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
 
@@ -68,7 +67,7 @@ class Feeder:
         quiet_at = time.monotonic() + QUIET_SECONDS
         while True:
             for step in schedule.last_steps():
-                self._send(sender, step, [])
+                self._send(sender, step, Grid({}, 0))
             sender.flush()
             if not watch or time.monotonic() > quiet_at:
                 return sender
@@ -76,7 +75,7 @@ class Feeder:
                 schedule.request(requests)
                 quiet_at = time.monotonic() + QUIET_SECONDS
 
-    def _send(self, sender: Sender, step: Step, instances: list[Document]) -> None:
+    def _send(self, sender: Sender, step: Step, instances: Grid) -> None:
         for events in self._slices(step.events):
             if self.stop.wait(self._began + sender.sent[INSTANCE] / self.rate - time.monotonic() if self.rate else 0):
                 return
@@ -96,9 +95,10 @@ class Feeder:
         repeats = []
         for rows in reader:
             self.show(f"{reader.count:,} rows read")
-            known = list(compress(rows.instances, [str(one["id"]) in held for one in rows.instances] if held else []))
-            values = values_of(self.topology, INSTANCE, known)
-            repeats += [value == held[str(one["id"])] for one, value in zip(known, values, strict=True)]
+            ids = list(map(str, rows.instances.values("id"))) if held else []
+            known = [row for row, id in enumerate(ids) if id in held]
+            values = values_of(self.topology, INSTANCE, rows.instances.take(known))
+            repeats += [value == held[ids[row]] for row, value in zip(known, values, strict=True)]
         if not reader.count:
             raise RepriseError("The file has no rows.")
         if not all(repeats) and "id" not in reader.used:

@@ -1,6 +1,5 @@
 """Turns a schedule's events into records."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -11,6 +10,7 @@ from stream_app.events.batch import INSTANCE, LABEL
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding import DEFAULT_MODEL, WHOLE_MESSAGE
 from stream_app.events.fields import texts_of, values_at
+from stream_app.events.grid import Grid
 from stream_app.events.rejections import TOO_LARGE
 from stream_app.feed.stamps import Stamps
 from stream_app.files.rows import json_of
@@ -33,10 +33,10 @@ class Sender:
         reports = {"delivery.report.only.error": True, "on_delivery": self._failed}
         self.producer = clients.producer(topology, PRODUCER, **reports)
 
-    def send(self, events: Array, instances: Sequence[Document], labels: Sequence[Document]) -> None:
+    def send(self, events: Array, instances: Grid, labels: Grid) -> None:
         kinds, records = events["kind"], {}
         for kind, documents in ((INSTANCE, instances), (LABEL, labels)):
-            chosen = [documents[row] for row in events["row"][kinds == kind].tolist()]
+            chosen = documents.take(events["row"][kinds == kind].tolist())
             records[kind] = zip(values_of(self.topology, kind, chosen), self._keys(chosen), strict=True)
             self.sent[kind] += len(chosen)
         for kind, stamp, number in zip(kinds.tolist(), self.stamps.take(kinds), events["offset"].tolist(), strict=True):
@@ -56,7 +56,7 @@ class Sender:
         while self.producer.flush(0.5):  # in slices, so that Ctrl-C is heard
             pass
 
-    def _keys(self, documents: list[Document]) -> list[str | None]:
+    def _keys(self, documents: Grid) -> list[str | None]:
         if self.topology.keyed_by_model:
             return [name or DEFAULT_MODEL for name in texts_of(values_at(documents, "model"), "model", {})]
         return texts_of(values_at(documents, "id"), "id", {})
@@ -82,10 +82,11 @@ class Sender:
         return BrokerError(f"Cannot write to the topic {topic}, so only part of the file is there: {error.str()}")
 
 
-def values_of(topology: Topology, kind: int, documents: Sequence[Document]) -> list[bytes]:
+def values_of(topology: Topology, kind: int, rows: Grid) -> list[bytes]:
     """As JSON, with each field where `messages.*` has the worker look for it."""
     paths = topology.messages.instances if kind == INSTANCE else topology.messages.labels
     usual = type(paths)()
+    documents = [{name: value for name, value in row.items() if value is not None} for row in rows.documents()]
     return list(map(json_of, documents if paths == usual else [_moved(one, usual, paths) for one in documents]))
 
 

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 
+from stream_app.compiled import Array
 from stream_app.files.source import FileError
 
 EXACT_DIGITS = 15  # a longer run of digits is an id, which a float would round
-NOT_IN_JSON_NUMBERS = str.maketrans("", "", "0123456789.,eE+-")
+TO_JSON = {".": str.maketrans(';,"[{tfn', ",!!!!!!!"), ",": str.maketrans(';,."[{tfn', ",.!!!!!!!")}
 BOOLEANS = {"true": True, "false": False}
 NO_NUMBER = re.compile(r"n/?a|null|none|[+-]?(nan|inf|infinity)|[?.-]|\\N|#[\w/]+[!?]?", re.IGNORECASE)
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
@@ -61,8 +63,10 @@ def decimal_mark(columns: dict[str, list[str]], separator: str) -> str:
 
 def verbatim_values(cells: Sequence[str]) -> list[str | None]:
     """Ids, classes and times keep their spelling, except that `1.0` is `1`."""
-    values = [cell.strip() or None for cell in cells]
-    text = "".join(cells)
+    values: list[Any] = list(map(str.strip, cells))
+    text = "".join(values)
+    if not all(values):
+        values = [value or None for value in values]
     if ".0" in text:
         values = [value and re.sub(r"^(-?(?:0|[1-9][0-9]*))\.0+$", r"\1", value) for value in values]
     return values if text.isascii() else [value and unicodedata.normalize("NFC", value) for value in values]
@@ -81,7 +85,7 @@ class FeatureColumn:
         self.misfits = 0
         self.first_misfit = (0, "")
 
-    def values(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+    def values(self, cells: Sequence[str], lines: Sequence[int]) -> Array | list[Any]:
         if (numbers := self._all_plain_numbers(cells)) is not None:
             return numbers
         meanings = {cell: self._meaning(cell.strip()) for cell in set(cells)}
@@ -104,17 +108,18 @@ class FeatureColumn:
             )
         return None
 
-    def _all_plain_numbers(self, cells: Sequence[str]) -> list[Any] | None:
-        """The usual column is also a JSON array, which parses several times faster than cell by cell."""
-        text = ",".join(cells)
-        if text.translate(NOT_IN_JSON_NUMBERS) or (self.decimal == "," and "." in text):
+    def _all_plain_numbers(self, cells: Sequence[str]) -> Array | None:
+        """The usual column is all but a JSON array, which parses many times faster than cell by cell."""
+        if not self.is_numeric:
             return None
+        text = ";".join(cells if all(cells) else [cell or "NA" for cell in cells])
+        # The other decimal mark, and whatever starts another JSON value than a number, become errors.
+        text = text.translate(TO_JSON[self.decimal]).replace("NA", "null")
         try:
-            numbers = orjson.loads(f"[{text}]")
-        except orjson.JSONDecodeError:
+            numbers = np.array(orjson.loads(f"[{text}]"), float)
+        except ValueError:
             return None
-        is_exact = len(numbers) == len(cells) and max(map(abs, numbers), default=0) < 10**EXACT_DIGITS
-        return numbers if is_exact else None
+        return numbers if len(numbers) == len(cells) and not (abs(numbers) >= 10**EXACT_DIGITS).any() else None
 
     def _meaning(self, cell: str) -> Any:
         if (number := number_in(cell, self.decimal)) is not None:

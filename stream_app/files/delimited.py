@@ -1,8 +1,10 @@
 """CSV, TSV and their relatives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from stream_app.events.grid import Grid
 from stream_app.events.rejections import TOO_LARGE, Rejection
 from stream_app.files.cells import FeatureColumn, decimal_mark, number_in, verbatim_values
 from stream_app.files.layout import find_layout
@@ -32,33 +34,39 @@ class Delimited(Source):
         self.decimal = self.reading.decimal or decimal_mark(head, separator)
         self.features = {name: FeatureColumn(name, cells, self.decimal) for name, cells in head.items()}
         for found in split_blocks(strict_blocks(self.path, self.reading.encoding), separator):
-            (rows, lines, _), bad = self._rectangular(found)
-            columns = [
-                verbatim_values(cells) if name in verbatim else self.features[name].values(cells, lines)
-                for name, cells in zip(names, zip(*rows, strict=True), strict=False)
-                if name
-            ]
-            yield Records([dict(zip(self.names, row)) for row in zip(*columns, strict=True)], lines, bad)  # noqa: B905
+            cells, lines, bad = self._rectangular(found)
+            columns: dict[str, Any] = {}
+            for index, name in enumerate(names):
+                if name in self.features:
+                    columns[name] = self.features[name].values(cells[index :: len(names)], lines)
+                elif name:
+                    columns[name] = verbatim_values(cells[index :: len(names)])
+            yield Records(Grid(columns, len(lines)), lines, bad)
 
     def notes(self) -> list[str]:
         return self.layout.notes + [note for column in self.features.values() if (note := column.note())]
 
-    def _rectangular(self, found: Cells) -> tuple[Cells, dict[int, BadRow]]:
+    def _rectangular(self, found: Cells) -> tuple[list[str], Sequence[int], dict[int, BadRow]]:
         """Drops the header and empty rows, and blanks the rows that do not fit."""
         names, header_line = self.layout.names, self.layout.header_line
         width, suspicious = len(names), {"", names[0], *TOTALS}
-        rows, lines, bad = [], [], {}
-        for row, line in zip(found.rows, found.lines, strict=True):
-            if len(row) != width or row[0] in suspicious or line <= header_line or line in found.too_large:
+        is_regular = set(found.widths) == {width} and found.lines[0] > header_line and not found.too_large
+        if is_regular and suspicious.isdisjoint(map(str.strip, found.cells[::width])):
+            return found.cells, found.lines, {}
+        kept: list[str] = []
+        lines: list[int] = []
+        bad = {}
+        for row, line in zip(found.rows(), found.lines, strict=True):
+            if len(row) != width or row[0].strip() in suspicious or line <= header_line or line in found.too_large:
                 cells = [cell.strip() for cell in row]
                 if line <= header_line or not any(cells) or cells == names:
                     continue
                 if fault := TOO_LARGE if line in found.too_large else self._fault(cells):
-                    bad[len(rows)], row = BadRow(fault, self.layout.separator.join(row)), []
+                    bad[len(lines)], row = BadRow(fault, self.layout.separator.join(row)), []
                 row = (row + [""] * width)[:width]
-            rows.append(row)
+            kept += row
             lines.append(line)
-        return Cells(rows, lines), bad
+        return kept, lines, bad
 
     def _fault(self, cells: list[str]) -> Rejection | None:
         names = self.layout.names

@@ -29,7 +29,8 @@ class JsonLines(Source):
                 f"{path} is not JSON Lines, which has one whole object on each line and no array around them. "
                 "`jq -c '.[]'` converts an array, and `jq -c .` objects that span lines."
             )
-        self.names = list(dict.fromkeys(name for record in _records(Block(1, lines)).records for name in record))
+        head = _records(Block(1, lines))
+        self.names = list(dict.fromkeys(name for record in head.documents(range(len(head.lines))) for name in record))
 
     def chunks(self, verbatim: set[str]) -> Iterator[Records]:
         return map(_records, blocks(self.path, self.encoding))

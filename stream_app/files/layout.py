@@ -71,7 +71,7 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
     rows = (
         Row(line, [cell.strip() for cell in cells])
         for found in split_blocks(iter([Block(1, lines)]), separator)
-        for line, cells in zip(found.lines, found.rows, strict=True)
+        for line, cells in zip(found.lines, found.rows(), strict=True)
     )
     return [row for row in rows if any(row.cells)]
 

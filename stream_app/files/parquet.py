@@ -9,6 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stream_app.compiled import Array
+from stream_app.events.grid import Grid
 from stream_app.files import source
 from stream_app.files.reading import Reading
 from stream_app.files.source import FileError, Records, Source
@@ -30,10 +32,10 @@ class Parquet(Source):
         with self._opened() as file:
             rows, first = max(1, source.CHUNK_CHARACTERS // CHARACTERS_PER_CELL // file.metadata.num_columns), 1
             for batch in file.iter_batches(rows, columns=self.names, use_threads=False):
-                columns = [_values(batch[name], name in verbatim) for name in self.names]
-                records = [dict(zip(self.names, row, strict=False)) for row in zip(*columns, strict=True)]
-                yield Records(records, range(first, first + len(records)), {})
-                first += len(records)
+                grid = Grid({name: _values(batch[name], name in verbatim) for name in self.names}, len(batch))
+                is_nested = any(pa.types.is_nested(batch[name].type) for name in self.names if name not in verbatim)
+                yield Records(grid.documents() if is_nested else grid, range(first, first + len(batch)), {})
+                first += len(batch)
 
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
@@ -47,11 +49,13 @@ class Parquet(Source):
                 raise FileError(f"Cannot read {self.path} as Parquet: {error}") from None
 
 
-def _values(column: pa.Array, verbatim: bool) -> list[object]:
+def _values(column: pa.Array, verbatim: bool) -> Array | list[object]:
     if verbatim and pa.types.is_decimal(column.type):
         return column.cast(pa.string()).to_pylist()
     if pa.types.is_duration(column.type):
         column = column.cast(pa.int64())
+    if not verbatim and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        return column.to_numpy(zero_copy_only=False).astype(float)
     plain = _plain(column.type)
     maps = "lossy" if pa.types.is_nested(plain) else None
     return (column if plain == column.type else column.cast(plain)).to_pylist(maps_as_pydicts=maps)

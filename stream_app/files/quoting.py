@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Container, Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
 
 from stream_app.events.rejections import MAX_RECORD_BYTES
 from stream_app.files.text import Block
@@ -11,9 +12,13 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
 class Cells(NamedTuple):
-    rows: list[list[str]]
+    cells: list[str]  # row after row
+    widths: list[int]
     lines: Sequence[int]  # where each row starts
     too_large: Container[int] = ()  # the lines that are over the limit
+
+    def rows(self) -> Iterator[list[str]]:
+        return (self.cells[start:stop] for start, stop in pairwise(accumulate(self.widths, initial=0)))
 
 
 def split_blocks(blocks: Iterator[Block], separator: str) -> Iterator[Cells]:
@@ -27,19 +32,20 @@ def split_blocks(blocks: Iterator[Block], separator: str) -> Iterator[Cells]:
         yield _split(Block(end - len(carried), carried), separator, last=True)[0]
 
 
-def _reader(lines: Iterator[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-
-
 def _split(block: Block, separator: str, last: bool) -> tuple[Cells, list[str]]:
-    lines = block.lines
-    if '"' not in "".join(lines) and max(map(len, lines)) <= MAX_RECORD_BYTES:
-        numbers = range(block.first_line, block.first_line + len(lines))
-        return Cells(list(_reader(iter(lines), separator)), numbers), []
+    lines, text = block.lines, "".join(block.lines)
+    numbers = range(block.first_line, block.first_line + len(lines))
+    too_large: Container[int] = ()
+    if len(text) > MAX_RECORD_BYTES:
+        too_large = {number for number, line in zip(numbers, lines, strict=True) if len(line) > MAX_RECORD_BYTES}
+    if '"' not in text:
+        cells = text.removesuffix("\n").replace("\n", separator).split(separator)
+        return Cells(cells, [line.count(separator) + 1 for line in lines], numbers, too_large), []
     rows, starts, at = [], [], 0
     while at < len(lines):
         resumed = at
-        reader = _reader((lines[index] for index in range(resumed, len(lines))), separator)
+        rest = map(lines.__getitem__, range(resumed, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
                 if separator == "\t" and _are_rows(lines[at : resumed + reader.line_num]):
@@ -50,17 +56,12 @@ def _split(block: Block, separator: str, last: bool) -> tuple[Cells, list[str]]:
         except csv.Error as error:
             if "end of data" in str(error) and not last:
                 break
-            rows.append(_as_typed(lines[at], separator))
+            rows.append(lines[at].rstrip("\n").split(separator))
             starts.append(block.first_line + at)
             at += 1
-    too_large = {number for number, line in enumerate(lines, block.first_line) if len(line) > MAX_RECORD_BYTES}
-    return Cells(rows, starts, too_large), lines[at:]
+    return Cells(list(chain.from_iterable(rows)), list(map(len, rows)), starts, too_large), lines[at:]
 
 
 def _are_rows(lines: list[str]) -> bool:
     """Many writers of TSV quote nothing. Lines that each have the same tabs are rows, whatever quotes they hold."""
     return len(lines) > 1 and "\t" in lines[0] and len({line.count("\t") for line in lines if line.strip()}) == 1
-
-
-def _as_typed(line: str, separator: str) -> list[str]:
-    return line.rstrip("\n").split(separator)

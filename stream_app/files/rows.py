@@ -1,7 +1,7 @@
 """A source's rows as the instances and labels of the message contract."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import orjson
 
 from stream_app.compiled import Array
 from stream_app.events.dead_letters import dead_letter
+from stream_app.events.grid import Grid, taken
 from stream_app.events.rejections import Rejection
 from stream_app.files.reading import Reading
 from stream_app.files.roles import find_roles, no_such_column
@@ -21,8 +22,8 @@ ROW_MILLISECONDS = 1000
 class Rows(NamedTuple):
     """A chunk of rows. Those that could not be read are in `dead_letters` alone."""
 
-    instances: list[Document]
-    labels: list[Document]  # a row with no label has None under `label`
+    instances: Grid  # `id` and `features`, and where the file has them `model` and `prediction`
+    classes: list[Any]  # None for a row with no label
     numbers: Array  # int64: each row's place in the file, from 0
     lines: Sequence[int]
     times: Array  # int64 milliseconds; never decreasing
@@ -45,12 +46,14 @@ class RowReader:
         while sum(len(chunk.records) for chunk in first) < HEAD_ROWS and (chunk := next(chunks, None)):
             first.append(chunk)
         self.chunks = chain(first, chunks)
-        head = [record for chunk in first for record in chunk.records][:HEAD_ROWS]
         self.clocks = {
-            role: TimeColumn(name, [record.get(name) for record in head], reading.time_format)
+            role: TimeColumn(
+                name, [value for chunk in first for value in chunk.column(name)][:HEAD_ROWS], reading.time_format
+            )
             for role, name in self.used.items()
             if role.endswith("timestamp")
         }
+        head = [one for chunk in first if isinstance(chunk.records, list) for one in chunk.records][:HEAD_ROWS]
         self.quoted_numbers = [] if source.is_flat else _quoted_numbers(head)
         for name in self.ignored:
             if name not in source.names and not any(name in _nested_features(record) for record in head):
@@ -76,18 +79,16 @@ class RowReader:
         return dead_letter(self.topic, 0, number, rejection.reason, f"Line {line}: {rejection.detail}", data)
 
     def _rows(self, chunk: Records) -> Rows:
-        records, lines, bad = chunk
-        numbers = np.arange(self.count, self.count + len(records))
-        self.count += len(records)
-        stamps = {role: clock.milliseconds(records, bad) for role, clock in self.clocks.items()}
-        letters = [self.dead_letter(int(numbers[at]), lines[at], *bad[at]) for at in sorted(bad)]
-        if bad:
-            good = np.ones(len(records), bool)
-            good[list(bad)] = False
-            records, lines, numbers = list(compress(records, good)), list(compress(lines, good)), numbers[good]
+        numbers = np.arange(self.count, self.count + len(chunk.records))
+        self.count += len(numbers)
+        stamps = {role: clock.milliseconds(chunk) for role, clock in self.clocks.items()}
+        letters = [self.dead_letter(int(numbers[at]), chunk.lines[at], *chunk.bad[at]) for at in sorted(chunk.bad)]
+        if chunk.bad:
+            good = [at for at in range(len(numbers)) if at not in chunk.bad]
+            chunk, numbers = Records(taken(chunk.records, good), taken(chunk.lines, good), {}), numbers[good]
             stamps = {role: values[good] for role, values in stamps.items()}
         times = self._in_order(stamps["timestamp"]) if "timestamp" in stamps else numbers * ROW_MILLISECONDS
-        return Rows(*self._documents(records, numbers), numbers, lines, times, stamps.get("label_timestamp"), letters)
+        return Rows(*self._split(chunk, numbers), numbers, chunk.lines, times, stamps.get("label_timestamp"), letters)
 
     def _in_order(self, stamps: Array) -> Array:
         """A row with no time, or with an earlier one, takes the time of the row before it."""
@@ -96,36 +97,41 @@ class RowReader:
         self.latest = times[-1] if len(times) else self.latest
         return np.where(times == TimeColumn.MISSING, self.clocks["timestamp"].first, times)
 
-    def _documents(self, records: list[Document], numbers: Array) -> tuple[list[Document], list[Document]]:
-        taken = {role: self._take(records, role, name) for role, name in self.roles._asdict().items()}
+    def _split(self, chunk: Records, numbers: Array) -> tuple[Grid, list[Any]]:
+        roles = {role: self._pop(chunk, role, name) for role, name in self.roles._asdict().items()}
         for name in self.ignored:
-            for record in records:
-                record.pop(name, None)
-                if name in (features := _nested_features(record)):
-                    record["features"] = {key: value for key, value in features.items() if key != name}
-        ids = self._ids(taken["id"], numbers)
-        instances = [{"id": id, "features": record} for id, record in zip(ids, records, strict=True)]
-        labels = [{"id": id, "label": c} for id, c in zip(ids, taken["label"] or [None] * len(ids), strict=True)]
-        for instance, label, model in zip(instances, labels, taken["model"] or (), strict=False):
-            instance["model"] = label["model"] = model
-        for instance, predicted in zip(instances, taken["prediction"] or (), strict=False):
-            instance["prediction"] = predicted if isinstance(predicted, dict) else {"label": predicted}
-        if not self.source.is_flat:
-            for instance in [instance for instance in instances if _is_shaped(instance["features"])]:
-                _unwrap(instance)
-        return instances, labels
+            chunk.pop(name)
+        fields: dict[str, Any] = {"id": self._ids(roles["id"], numbers), "model": roles["model"]}
+        carried = [one if isinstance(one, dict) else {"label": one} for one in roles["prediction"] or ()]
+        if isinstance(chunk.records, Grid) or self.source.is_flat:
+            fields |= {"features": chunk.records, "prediction": carried or None}
+        else:
+            inline = [_pop_prediction(record) if "prediction" in record else None for record in chunk.records]
+            features = [self._unwrapped(record) if "features" in record else record for record in chunk.records]
+            fields |= {"features": features, "prediction": carried or (inline if any(inline) else None)}
+        present = {name: column for name, column in fields.items() if column is not None}
+        return Grid(present, len(numbers)), roles["label"] or [None] * len(numbers)
+
+    def _unwrapped(self, record: Document) -> Any:
+        """Beside other columns, `features` may also be the name of a plain feature."""
+        features = record["features"]
+        if not isinstance(features, dict):
+            return features if len(record) == 1 else record
+        return {key: value for key, value in features.items() if key not in self.ignored} if self.ignored else features
 
     def _ids(self, given: list[Any] | None, numbers: Array) -> list[Any]:
         if given and None not in given:
             return given
-        numbered = [f"{self.id_prefix}{number}" for number in numbers.tolist()]
+        numbered = list(map(str, numbers.tolist()))
+        if self.id_prefix:
+            numbered = [self.id_prefix + number for number in numbered]
         return [made if id is None else id for id, made in zip(given, numbered, strict=True)] if given else numbered
 
-    def _take(self, records: list[Document], role: str, name: str | None) -> list[Any] | None:
+    def _pop(self, chunk: Records, role: str, name: str | None) -> list[Any] | None:
         """Removes a role's column from the records. None if it has no value."""
         if name is None or (self.source.has_fixed_columns and role not in self.used):
             return None
-        values = [record.pop(name, None) for record in records]
+        values = chunk.pop(name)
         if values.count(None) == len(values):
             return None
         self.used[role] = name
@@ -154,14 +160,6 @@ def _quoted_numbers(head: list[Document]) -> list[str]:
     return [name for name, answer in answers.items() if answer]
 
 
-def _is_shaped(record: Document) -> bool:
-    return "features" in record or "prediction" in record
-
-
-def _unwrap(instance: Document) -> None:
-    """For a row that has the shape of a message. Beside other columns, `features` may also be a plain feature."""
-    record = instance["features"]
-    if "prediction" in record and isinstance(record["prediction"], dict | None):
-        instance.setdefault("prediction", record.pop("prediction"))
-    if isinstance(record.get("features"), dict) or list(record) == ["features"]:
-        instance["features"] = record["features"]
+def _pop_prediction(record: Document) -> Document | None:
+    """A number or a text under that name is a plain feature."""
+    return record.pop("prediction") if isinstance(record["prediction"], dict | None) else None

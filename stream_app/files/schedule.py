@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from stream_app.errors import RepriseError
 from stream_app.events.batch import EVENT, LABEL
 from stream_app.events.decoding import DEFAULT_MODEL
 from stream_app.events.fields import texts_of
+from stream_app.events.grid import Grid
 from stream_app.files.rows import Rows
 from stream_app.files.source import Document
 from stream_app.settings.section import parse_duration
 
 END = np.iinfo(np.int64).max
+NO_LABELS = Grid({}, 0)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Step(NamedTuple):
     """Events in order. An instance's `row` is in the chunk, a label's in `labels`, and `offset` is the file's row."""
 
     events: Array
-    labels: list[Document]
+    labels: Grid
 
 
 class Pending(NamedTuple):
@@ -61,7 +63,12 @@ class Pending(NamedTuple):
 
     due: Array  # int64: a label arrives before the first instance whose clock is past this
     numbers: Array  # int64
-    labels: Array  # object
+    ids: Array  # these three hold objects, as the file spells them
+    models: Array
+    classes: Array
+
+    def take(self, rows: Array | slice) -> "Pending":
+        return Pending(*[column[rows] for column in self])
 
 
 class Schedule:
@@ -76,8 +83,8 @@ class Schedule:
             raise RepriseError("The file has a label_timestamp but no timestamp. Pass --time-column or --label-delay.")
         self.by_time = self.by_label_time or arrival.delay_milliseconds is not None
         self.random = np.random.default_rng(seed)
-        self.pending = Pending(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, object))
-        self.unasked: OrderedDict[tuple[str, str], tuple[int, int, Document]] = OrderedDict()
+        self.pending = Pending(*np.empty((2, 0), np.int64), *np.empty((3, 0), object))
+        self.unasked: OrderedDict[tuple[str, str], tuple[Pending, int]] = OrderedDict()
         self.clock, self.time = -END, 0  # of the last instance
 
     def steps(self, rows: Rows, *, singly: bool = False, at_least: int = 1) -> Iterator[Step]:
@@ -87,16 +94,17 @@ class Schedule:
         """
         clocks, count = rows.times if self.by_time else rows.numbers, len(rows.numbers)
         due = self._due(rows, clocks)
-        has_label = np.array([label["label"] not in (None, "") for label in rows.labels], bool)
+        columns = rows.instances.values("id"), rows.instances.values("model"), rows.classes
+        labels = Pending(due, rows.numbers, *(np.fromiter(column, object, count) for column in columns))
+        has_label = np.not_equal(labels.classes, None) & (labels.classes != "")  # type: ignore[call-overload]
         instances = np.zeros(count, EVENT)
         instances["row"], instances["time"], instances["offset"] = np.arange(count), rows.times, rows.numbers
         if not self.arrival.requested:
-            sent = has_label & (self.random.random(count) < self.arrival.share)
-            self._add(Pending(due[sent], rows.numbers[sent], np.fromiter(rows.labels, object, count)[sent]))
+            self._add(labels.take(has_label & (self.random.random(count) < self.arrival.share)))
             if count:
                 yield self._step(instances, clocks)
             return
-        self._remember(rows, due, has_label)
+        self._remember(labels.take(has_label))
         stops = np.minimum.accumulate(np.searchsorted(clocks, due, "right")[::-1])[::-1].tolist()
         start = 0
         while start < count:
@@ -114,9 +122,9 @@ class Schedule:
     def request(self, requests: list[Document]) -> None:
         """A requested label arrives at the later of now and its usual time."""
         keys = [(request["model"], request["id"]) for request in requests]
-        if found := [self.unasked.pop(key) for key in keys if key in self.unasked]:
-            due, numbers, labels = zip(*found, strict=True)
-            self._add(Pending(np.maximum(due, self.clock), np.array(numbers), np.fromiter(labels, object)))
+        found = [self.unasked.pop(key) for key in keys if key in self.unasked]
+        answers = [labels.take(slice(row, row + 1)) for labels, row in found]
+        self._add(*(answer._replace(due=np.maximum(answer.due, self.clock)) for answer in answers))
 
     def describe(self) -> str:
         rows, milliseconds, share, requested = astuple(self.arrival)
@@ -132,32 +140,29 @@ class Schedule:
             return np.maximum(clocks, rows.label_times)
         return clocks + (self.arrival.delay_milliseconds or self.arrival.delay_rows or 0)
 
-    def _remember(self, rows: Rows, due: Array, has_label: Array) -> None:
+    def _remember(self, labels: Pending) -> None:
         while len(self.unasked) > self.remembered:
             self.unasked.popitem(last=False)
-        ids, models = (_texts(rows.labels, field) for field in ("id", "model"))
-        entries = list(zip(due.tolist(), rows.numbers.tolist(), rows.labels, strict=True))
-        for row in np.flatnonzero(has_label).tolist():
-            self.unasked.setdefault((models[row] or DEFAULT_MODEL, ids[row]), entries[row])
+        ids, models = (texts_of(column.tolist(), "", {}) for column in (labels.ids, labels.models))
+        for row, (model, id) in enumerate(zip(models, ids, strict=True)):
+            self.unasked.setdefault((model or DEFAULT_MODEL, id), (labels, row))
 
-    def _add(self, more: Pending) -> None:
-        pending = Pending(*map(np.concatenate, zip(self.pending, more, strict=True)))
-        if (pending.due[1:] < pending.due[:-1]).any():
-            order = np.argsort(pending.due, kind="stable")
-            pending = Pending(*(column[order] for column in pending))
-        self.pending = pending
+    def _add(self, *more: Pending) -> None:
+        self.pending = Pending(*map(np.concatenate, zip(self.pending, *more, strict=True)))
+        if (self.pending.due[1:] < self.pending.due[:-1]).any():
+            self.pending = self.pending.take(np.argsort(self.pending.due, kind="stable"))
 
     def _step(self, instances: Array, clocks: Array) -> Step:
         is_quiet = not len(self.pending.due) or self.pending.due[0] >= clocks[-1]
-        step = Step(instances, []) if is_quiet else self._merged(instances, clocks, clocks[-1])
+        step = Step(instances, NO_LABELS) if is_quiet else self._merged(instances, clocks, clocks[-1])
         self.clock, self.time = clocks[-1], instances["time"][-1]
         return step
 
     def _merged(self, instances: Array, clocks: Array, before: int) -> Step:
         """The instances, with the labels that are due before the clock reads `before` in their places."""
         count = int(self.pending.due.searchsorted(before))
-        due, numbers, labels = (column[:count] for column in self.pending)
-        self.pending = Pending(*(column[count:] for column in self.pending))
+        due, numbers, ids, models, classes = self.pending.take(slice(count))
+        self.pending = self.pending.take(slice(count, None))
         places = clocks.searchsorted(due, "right")
         at = places + np.arange(count)
         events = np.zeros(len(instances) + count, EVENT)
@@ -166,8 +171,4 @@ class Schedule:
         events[kinds != LABEL] = instances
         events["row"][at], events["offset"][at] = np.arange(count), numbers
         events["time"][at] = due if self.by_time else np.concatenate(([self.time], instances["time"]))[places]
-        return Step(events, labels.tolist())
-
-
-def _texts(documents: list[Document], field: str) -> list[Any]:
-    return texts_of([document.get(field) for document in documents], field, {})
+        return Step(events, Grid({"id": ids, "model": models, "label": classes}, count))

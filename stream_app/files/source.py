@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stream_app.errors import RepriseError
+from stream_app.events.grid import Grid, taken
 from stream_app.events.rejections import Rejection
 
 HEAD_ROWS = 1000  # how a file is laid out and spelled is judged from this many rows, whatever the size of a chunk
@@ -25,11 +26,25 @@ class BadRow(NamedTuple):
 
 
 class Records(NamedTuple):
-    """A chunk of rows, each by column name. The receiver may change them."""
+    """A chunk of rows. The receiver may change them."""
 
-    records: list[Document]
+    records: list[Document] | Grid  # a Grid holds no objects or lists, and its arrays are of numbers
     lines: Sequence[int]  # where each starts in the file
     bad: dict[int, BadRow]  # by index; the record there means nothing
+
+    def column(self, name: str) -> list[Any]:
+        return self.records.values(name) if isinstance(self.records, Grid) else [one.get(name) for one in self.records]
+
+    def pop(self, name: str) -> list[Any]:
+        if not isinstance(self.records, Grid):
+            return [record.pop(name, None) for record in self.records]
+        values = self.column(name)
+        self.records.columns.pop(name, None)
+        return values
+
+    def documents(self, rows: Sequence[int]) -> list[Document]:
+        some = taken(self.records, rows)
+        return some.documents() if isinstance(some, Grid) else some
 
 
 class Source(ABC):

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_app.compiled import Array
 from stream_app.events.rejections import Rejection
-from stream_app.files.source import BadRow, Document, FileError
+from stream_app.files.source import BadRow, FileError, Records
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
@@ -38,16 +38,15 @@ class TimeColumn:
             raise FileError(f"{values[0][:40]!r} in column {name!r} does not fit --time-format {time_format!r}.")
         self.first = next(iter(times.values()), 0)
 
-    def milliseconds(self, records: list[Document], bad: dict[int, BadRow]) -> Array:
-        """Adds the rows whose time cannot be read to `bad`."""
+    def milliseconds(self, chunk: Records) -> Array:
+        """Adds the rows whose time cannot be read to the chunk's bad ones."""
         times = []
-        for index, record in enumerate(records):
-            value = record.get(self.name)
+        for index, value in enumerate(chunk.column(self.name)):
             try:
                 times.append(self.MISSING if value in (None, "") else self.parse(value))
             except ValueError:
                 detail = f"The column {self.name!r} does not hold a time spelled like the first rows' times."
-                bad[index] = BadRow(Rejection("bad_time", detail), record)
+                chunk.bad[index] = BadRow(Rejection("bad_time", detail), *chunk.documents([index]))
                 times.append(self.MISSING)
         return np.array(times, np.int64)
 
