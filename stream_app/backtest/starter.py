@@ -24,7 +24,7 @@ def starter_topology(reader: RowReader, rows: int, base: str, topology: Topology
         listed = dict([(name, kind) for name, kind in listed.items() if kind != "number"][:MOST_LISTED])
     # Secrets belong in REPRISE_KAFKA_* variables, not in a file that is likely to be committed.
     dumps = (some.model_dump(mode="json", exclude={"kafka", "registry"}) for some in (topology, load_topology(base)))
-    table = {"extends": base, "name": topology.name} | _changes(*dumps)
+    table: dict[str, Any] = {"extends": base, "name": topology.name} | _changes(*dumps)
     features = table.setdefault("features", {})
     features["types"] = dict(sorted(listed.items())) | dict(topology.features.types)
     if reader.ignored:

@@ -112,9 +112,12 @@ class FeatureColumn:
         """The usual column is all but a JSON array, which parses many times faster than cell by cell."""
         if not self.is_numeric:
             return None
-        text = ";".join(cells if all(cells) else [cell or "NA" for cell in cells])
+        text = ";".join(cells)
+        if ";;" in f";{text};":
+            text = ";".join([cell or "NA" for cell in cells])
         # The other decimal mark, and whatever starts another JSON value than a number, become errors.
-        text = text.translate(TO_JSON[self.decimal]).replace("NA", "null")
+        text = text.translate(TO_JSON[self.decimal])
+        text = text.replace("NA", "null") if "N" in text else text
         try:
             numbers = np.array(orjson.loads(f"[{text}]"), float)
         except ValueError:
