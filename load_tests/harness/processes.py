@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from load_tests.harness.waiting import PATIENCE_SECONDS, wait_for
@@ -52,9 +53,21 @@ class Process:
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads. Linux only, as is `memory_bytes`."""
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return _cpu_seconds(Path(f"/proc/{self.process.pid}/stat").read_text())
+
+    def thread_seconds(self, name: str) -> float:
+        """Of the living threads that have `name` in theirs."""
+        seconds = 0.0
+        for path in Path(f"/proc/{self.process.pid}/task").glob("*/stat"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                seconds += _cpu_seconds(stat) if name in (stat := path.read_text()) else 0
+        return seconds
 
     def memory_bytes(self, peak: bool = False) -> int:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024
+
+
+def _cpu_seconds(stat: str) -> float:
+    fields = stat.rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -1,0 +1,135 @@
+"""The contenders on the workloads, one at a time on one broker, and the targets that compare them."""
+
+import re
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from load_tests.speed.contenders import CONTENDERS, Contender
+from load_tests.speed.latency import idle_percent, latencies
+from load_tests.speed.results import Results
+from load_tests.speed.trial import LABEL_DELAY, OPENING_ROWS, Round, Served, Trial, started_trial
+from load_tests.speed.workloads import WORKLOADS, Encoded
+
+HEADLINE = "numbers"
+PROBE_ROWS = 1000
+PEER_SECONDS, HEADLINE_PEER_SECONDS = 2, 8  # about the longest that a peer's round may take
+LATENCY_SECONDS, IDLE_SECONDS = 3, 5
+LOW_RATE = 100
+PEER_LATENCY_COMMIT_SECONDS = 0.1
+PYTHON_PEERS = ("quix", "faust", "quix-forest")
+HEADLINE_TARGETS = [
+    ("default", "quix", 4),
+    ("default", "faust", 15),
+    ("default", "streams-forest", 5),
+    ("referee", "streams", 2),
+]
+
+
+@dataclass
+class Contest:
+    servers: str
+    results: Results
+    workload: str
+    size: float  # scales every count of rows and every duration
+    costs: dict[str, float] = field(default_factory=dict)  # each contender's CPU for a labelled instance
+
+    def __post_init__(self) -> None:
+        self.stream = Encoded(WORKLOADS[self.workload])
+        self.title, self.is_headline = self.stream.workload.title, self.workload == HEADLINE
+        self.usual_rows = round(self.stream.workload.usual_rows * self.size)
+
+    def run(self, name: str) -> None:
+        contender = CONTENDERS[name]
+        if self.stream.workload.has_text and not contender.reads_text:
+            return
+        with started_trial(self.servers, contender, self.stream) as trial:
+            rounds = self._rounds(trial, contender)
+            if contender.is_reprise and (self.is_headline or name == "default"):
+                self._latency(trial, contender, rounds[-1])
+            if name == "default" and self.is_headline:
+                self._recovery(trial)
+            served = trial.served()
+        # The last predictions came before the last labels, and each model's last prediction before those of the others.
+        if contender.learns and served.learned < (trial.sent - LABEL_DELAY - self.stream.workload.models) * 0.8:
+            raise RuntimeError(f"{contender.title} learned only {served.learned:,} labels of {trial.sent:,}")
+        costs = [self._report(contender, one, served) for one in rounds]
+        self.costs[name] = costs[-1] if contender.is_reprise else min(costs)
+
+    def peer_latency(self, name: str) -> None:
+        """A trial of its own, as a peer's latency is set by how often it commits."""
+        contender = CONTENDERS[name]._replace(commit_seconds=PEER_LATENCY_COMMIT_SECONDS)
+        with started_trial(self.servers, contender, self.stream) as trial:
+            self._latency(trial, contender, self._warm_up(trial, PEER_SECONDS))
+            trial.served()
+
+    def check_targets(self) -> None:
+        costs, results = self.costs, self.results
+        if self.is_headline:
+            for ours, peer, bound in HEADLINE_TARGETS:
+                if {ours, peer} <= costs.keys():
+                    what = f"{self.title}: `{ours}` against {CONTENDERS[peer].title}"
+                    results.at_least(what, bound, costs[peer] / costs[ours], "x")
+            if {"referee", "floor"} <= costs.keys():
+                what = f"{self.title}: the CPU of `referee` over the floor's"
+                results.at_most(what, 2, costs["referee"] / costs["floor"], "x")
+        elif "default" in costs and (peers := [costs[name] for name in PYTHON_PEERS if name in costs]):
+            what = f"{self.title}: `default` against the fastest Python peer"
+            results.at_least(what, 2, min(peers) / costs["default"], "x")
+
+    def _rounds(self, trial: Trial, contender: Contender) -> list[Round]:
+        """The usual size and ten times that. A peer stops at the first round that has to be cut short."""
+        seconds = HEADLINE_PEER_SECONDS if self.is_headline else PEER_SECONDS
+        last, rounds = self._warm_up(trial, seconds / 2), []
+        for rows in (self.usual_rows, 10 * self.usual_rows):
+            last = trial.round(min(rows, self._rows_in(seconds, last)) if contender.is_peer else rows)
+            rounds.append(last)
+            if last.rows < rows:
+                break
+        return rounds
+
+    def _warm_up(self, trial: Trial, seconds: float) -> Round:
+        return trial.round(min(self.usual_rows, self._rows_in(seconds, trial.round(PROBE_ROWS))))
+
+    def _rows_in(self, seconds: float, like: Round) -> int:
+        return max(PROBE_ROWS, int(round(self.size * seconds * like.rows / max(like.cpu_seconds, 0.01), -3)))
+
+    def _report(self, contender: Contender, one: Round, served: Served) -> float:
+        cost, rows = 1e6 * one.cpu_seconds / one.rows, slice(one.first, one.first + one.rows)
+        accuracies = [100 * served.is_right[part].mean() for part in (slice(OPENING_ROWS), rows)]
+        row = {
+            "Contender": contender.title,
+            "Rows": one.rows,
+            "Rows a second": one.rows / (served.written[rows][-1] - one.started),
+            "CPU a row (µs)": cost,
+            "Peak memory (MB)": one.memory_bytes / 1e6,
+            f"Accuracy, first {OPENING_ROWS:,} (%)": accuracies[0] if contender.learns else None,
+            "Accuracy, these rows (%)": accuracies[1] if contender.learns else None,
+        }
+        self.results.add(self.title, row)
+        return cost
+
+    def _latency(self, trial: Trial, contender: Contender, top: Round) -> None:
+        rate, seconds = top.rows / top.seconds / 2, LATENCY_SECONDS * self.size * (1 + self.is_headline)
+        busy, calm = (np.percentile(latencies(trial, at, seconds), [50, 99]).tolist() for at in (rate, LOW_RATE))
+        idle = idle_percent(trial, IDLE_SECONDS * self.size) if self.is_headline else None
+        row = {"Workload": self.title, "Contender": contender.title, "Half the top rate": rate}
+        row |= {"Median (ms)": busy[0], "p99 (ms)": busy[1]}
+        row |= {f"Median at {LOW_RATE} a second": calm[0], f"p99 at {LOW_RATE} a second": calm[1], "Idle CPU (%)": idle}
+        self.results.add("Latency", row)
+        if contender.is_reprise and idle is not None:
+            what = f"{self.title}: `{contender.title}`"
+            self.results.at_most(f"{what}, p99 at half the top rate", 250, busy[1], " ms")
+            self.results.at_most(f"{what}, p99 at {LOW_RATE} a second", 50, calm[1], " ms")
+            self.results.at_most(f"{what}, idle CPU", 2, idle, "%")
+
+    def _recovery(self, trial: Trial) -> None:
+        trial.process.kill()
+        started = time.perf_counter()
+        trial.process = trial.application.start_worker()
+        trial.round(PROBE_ROWS)
+        seconds = time.perf_counter() - started
+        [restoring] = re.findall(r"recovered to .* in ([\d.]+) s", trial.process.log)
+        row = {"Rows learned": trial.sent, "Restoring state (s)": float(restoring), "Kill to next commit (s)": seconds}
+        self.results.add("Recovery after kill -9", row)

@@ -1,0 +1,1 @@
+"""The programs that Reprise is compared with. Each takes the path of a job, and imports nothing of Reprise."""
