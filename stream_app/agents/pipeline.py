@@ -18,6 +18,7 @@ from stream_app.events.decoding import Decoded, Decoder
 from stream_app.kafka.merge import Records
 from stream_app.kafka.shard import Shard
 from stream_app.kafka.source import Window
+from stream_app.registry import parsers
 from stream_app.settings.topology import Topology
 
 
@@ -41,7 +42,7 @@ class Job:
 
 class Pipeline:
     def __init__(self, app: faust.App, topology: Topology) -> None:
-        self._decoder = Decoder(topology)
+        self._decoder, self._new_parser = Decoder(topology), parsers(topology)
         # There the key is the model, so it must not stand in for a missing id.
         self._keys_are_ids = not topology.keyed_by_model
         self._empty: dict[int, Decoded] = {
@@ -78,7 +79,8 @@ class Pipeline:
     async def _decode(self, job: Job, kind: int, decode: Callable[..., Decoded], records: Records) -> None:
         with job.taking_failures():
             keys = records.keys if self._keys_are_ids else None
-            decoded = await job.on_shards_thread(decode, records.values, keys) if records.values else self._empty[kind]
+            arguments = records.values, keys, self._new_parser()
+            decoded = await job.on_shards_thread(decode, *arguments) if records.values else self._empty[kind]
             job.decoded[kind] = decoded
             if len(job.decoded) == len(self._empty):
                 await self._decoded.put(job)
