@@ -5,9 +5,11 @@ import sys
 import typer
 
 from stream_app.cli.backtest import backtest
+from stream_app.cli.check import check
 from stream_app.cli.demo import demo
 from stream_app.cli.feed import feed
 from stream_app.cli.init import init
+from stream_app.cli.models import models
 from stream_app.cli.run import run
 from stream_app.cli.terminal import say
 from stream_app.errors import RepriseError
@@ -22,6 +24,8 @@ def reprise() -> None:
 
 app.command()(demo)
 app.command()(run)
+app.command()(check)
+app.add_typer(models, name="models")
 app.command()(feed)
 app.command()(backtest)
 app.command()(init)
