@@ -6,6 +6,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.decoding import Decoder
+from stream_app.settings.loading import load_topology, shipped_topologies
 from stream_app.settings.topology import Topology
 
 ROWS = 1500
@@ -31,3 +32,8 @@ def warm_up(topology: Topology) -> None:
     outputs.predictions.messages()
     recovered.replay(journal_entry(batch, outputs))
     recovered.statistics()
+
+
+if __name__ == "__main__":  # an image's build fills the cache this way
+    for name in shipped_topologies():
+        warm_up(load_topology(name))

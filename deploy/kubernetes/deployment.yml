@@ -1,0 +1,80 @@
+# The state is in Kafka, so workers need no disk and no identity.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: reprise
+  labels: {app.kubernetes.io/name: reprise}
+spec:
+  replicas: 2  # one for each shard, and a standby
+  minReadySeconds: 10
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: reprise}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: reprise}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "6066"}
+    spec:
+      # Otherwise a Service named reprise would set REPRISE_PORT and others, and an unknown setting is an error.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 45  # to commit, write a snapshot and hand over
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: reprise}
+      initContainers:
+        - name: kernels  # Numba reads a cache only from a folder that it can write to
+          image: reprise
+          command: [cp, -r, /var/cache/reprise/., /kernels]
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: kernels, mountPath: /kernels}
+      containers:
+        - name: worker
+          image: reprise
+          args: [run]
+          env:
+            - {name: REPRISE_TOPOLOGY, value: /etc/reprise/topology.toml}
+          envFrom:
+            - secretRef: {name: reprise, optional: true}  # REPRISE_KAFKA_SASL_PASSWORD and the like
+          ports:
+            - {name: web, containerPort: 6066}
+          startupProbe:
+            httpGet: {path: /healthz, port: web}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: web}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: web}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 4Gi}
+          securityContext: *confined
+          volumeMounts:
+            - {name: topology, mountPath: /etc/reprise, readOnly: true}
+            - {name: kernels, mountPath: /var/cache/reprise}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: topology
+          configMap: {name: reprise-topology}
+        - {name: kernels, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
