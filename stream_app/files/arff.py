@@ -25,6 +25,9 @@ class Attribute(NamedTuple):
     left_out: Any  # the value of an attribute that a sparse row leaves out
     is_flag: bool = False  # declared as {0,1}
 
+    def as_text(self) -> "Attribute":
+        return self._replace(parse=_text, left_out="0" if self.left_out == 0 else self.left_out)
+
 
 class Arff(Source):
     def __init__(self, path: Path, reading: Reading) -> None:
@@ -48,8 +51,8 @@ class Arff(Source):
         self.is_bag = len(names) > 100 and sum(filled) <= MOST_FILLED_BAG * len(filled) * len(names)
 
     def chunks(self, verbatim: set[str]) -> Iterator[Records]:
-        attributes = [a._replace(parse=_text) if a.name in verbatim else a for a in self.attributes]
-        blank = {a.name: a.left_out for a in attributes if a.name in verbatim or a.left_out != 0 or not self.is_bag}
+        attributes = [a.as_text() if a.name in verbatim else a for a in self.attributes]
+        blank = {a.name: a.left_out for a in attributes if a.left_out != 0 or not self.is_bag}
         for block in strict_blocks(self.path, self.encoding):
             records: list[Document] = []
             numbers, bad = [], {}

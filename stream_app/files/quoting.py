@@ -1,6 +1,7 @@
 """Splits lines into cells so that one stray quote cannot swallow the rows after it."""
 
 import csv
+import re
 from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
@@ -56,7 +57,7 @@ def _split(block: Block, separator: str, last: bool) -> tuple[Cells, list[str]]:
         except csv.Error as error:
             if "end of data" in str(error) and not last:
                 break
-            rows.append(lines[at].rstrip("\n").split(separator))
+            rows.append([_unquoted(cell.strip()) for cell in lines[at].split(separator)])
             starts.append(block.first_line + at)
             at += 1
     return Cells(list(chain.from_iterable(rows)), list(map(len, rows)), starts, too_large), lines[at:]
@@ -65,3 +66,7 @@ def _split(block: Block, separator: str, last: bool) -> tuple[Cells, list[str]]:
 def _are_rows(lines: list[str]) -> bool:
     """Many writers of TSV quote nothing. Lines that each have the same tabs are rows, whatever quotes they hold."""
     return len(lines) > 1 and "\t" in lines[0] and len({line.count("\t") for line in lines if line.strip()}) == 1
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*+"', cell) else cell

@@ -1,0 +1,35 @@
+from tests.browser import MARKUP, assert_sound, chromium, texts
+from tests.commands import reprise, some_payments, write_csv
+
+
+def test_the_report_opens_offline_and_keeps_users_text_as_text(tmp_path):
+    rows = [
+        {"model": f"model {MARKUP}" if number > 20 else "few", f"amount {MARKUP}": row.pop("amount"), **row}
+        | {"label": f"<b>{row['label']} {MARKUP}"}
+        for number, row in enumerate(some_payments(3200))
+    ]
+    file = write_csv(tmp_path / "<i class=pwned>.csv", rows)
+    result = reprise("backtest", file, "--out", tmp_path, "--label-delay", 50, "--compare", "leaf-shift,referee")
+    assert result.status == 0, result.err
+    assert reprise("backtest", file, "--out", tmp_path / "referee", "--topology", "referee").status == 0
+
+    with chromium() as page:
+        page.get((tmp_path / "report.html").as_uri())
+        assert_sound(page)
+        assert texts(page, "h1") == [file.name]
+        headings = {"Accuracy over time", "Concepts", "Error of each concept", "Leaf distance", "Side by side"}
+        headings |= {
+            "Q statistic",
+            "Classes over time",
+            "Precision and recall",
+            "Labels spent",
+            f"Model model {MARKUP}",
+        }
+        assert headings <= set(texts(page, "h2"))
+        assert {"leaf-shift", "referee", "majority class", "last label"} <= set(texts(page, ".legendtext"))
+        assert f"<b>fraud {MARKUP}" in texts(page, "td")
+        assert any(tick.startswith("<b>fraud <b") for tick in texts(page, ".ytick"))
+
+        page.get((tmp_path / "referee" / "report.html").as_uri())
+        assert_sound(page)
+        assert any(f"amount {MARKUP}" in cell for cell in texts(page, "td"))

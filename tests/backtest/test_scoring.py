@@ -1,0 +1,88 @@
+import pytest
+from sklearn import metrics
+
+from stream_app import Reprise
+from stream_app.backtest import backtest
+from stream_app.files import documents
+from stream_app.settings.loading import load_topology
+from tests.commands import some_payments
+
+
+def static(*overrides):
+    return load_topology("static", overrides)
+
+
+def test_the_figures_are_those_of_the_served_predictions():
+    rows = some_payments(600)
+    rows[300]["label"] = None
+    result = backtest(rows, static(), label_delay=50)
+    truths, served = zip(
+        *((r["label"], c or "null") for r, c in zip(rows, result.classes, strict=True) if r["label"]), strict=True
+    )
+    summary = result.summary
+    assert result.classes[:51] == [None] * 51 and result.classes[51] is not None
+    assert (summary["rows"], summary["scored"], summary["labels_used"]) == (600, 599, 599)
+    assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, served))
+    assert summary["kappa"] == pytest.approx(metrics.cohen_kappa_score(truths, served))
+    [precision], [recall], _, _ = metrics.precision_recall_fscore_support(truths, served, labels=["fraud"])
+    assert (summary["classes"]["fraud"]["precision"], summary["classes"]["fraud"]["recall"]) == (precision, recall)
+    assert summary["estimated_accuracy"] == pytest.approx(sum(result.confidences) / 600)
+
+
+def test_each_models_floors_know_only_the_labels_that_have_arrived():
+    rows = [{"model": model, "x": 1, "label": label} for model, label in ["pa", "qb", "pa", "pb", "qb", "pa", "pa"]]
+    assert backtest(rows, static()).summary["floors"] == {"majority class": 4 / 7, "last label": 3 / 7}
+    assert backtest(rows, static(), label_delay=2).summary["floors"] == {"majority class": 3 / 7, "last label": 2 / 7}
+
+
+def test_spellings_of_a_class_are_one_class_and_look_alikes_are_noted():
+    rows = [{"x": 1, "label": label} for label in (1, 1.0, "1", "one", "01", True, "true", "True", "NA")]
+    summary = backtest(rows, static("messages.class_aliases.one=1")).summary
+    counts = {name: figures["rows"] for name, figures in summary["classes"].items()}
+    assert counts == {"1": 4, "01": 1, "true": 2, "True": 1, "NA": 1}
+    assert [note.partition(" count")[0] for note in summary["notes"]] == ["'NA'", "'true', 'True'"]
+
+
+def test_every_row_is_predicted_skipped_or_a_dead_letter():
+    rows = [
+        {"id": "a", "x": 1, "label": "p"},
+        {"id": "a", "x": 1, "label": "p"},
+        {"id": "b", "features": "oops"},
+        {"id": "c", "x": 1, "label": ["p"]},
+        {"id": "d", "x": 1, "label": "q"},
+        {"id": "e", "x": 1, "label": "r"},
+    ]
+    result = backtest(rows, static("models.max_classes=2"))
+    assert (result.summary["rows_read"], result.summary["rows"]) == (6, 4)
+    assert [(letter["topic"], letter["offset"], letter["reason"]) for letter in result.dead_letters] == [
+        ("instances", 2, "wrong_type"),
+        ("labels", 3, "wrong_type"),
+        ("labels", 5, "too_many_classes"),
+    ]
+    assert '"label":"r"' in result.dead_letters[-1]["payload"]
+    assert "1 rows repeat an earlier id" in result.summary["notes"][1]
+
+
+def test_a_carried_prediction_is_scored_beside_the_models_own():
+    rows = [{"features": {"x": 1}, "prediction": {"label": "a"}, "label": label} for label in "aaab"]
+    assert backtest(rows, static()).summary["floors"]["your model"] == 0.75
+
+
+@pytest.mark.parametrize("name", ["default", "leaf-shift"])
+def test_labels_on_request_match_a_caller_who_answers_one_event_at_a_time(name, monkeypatch):
+    monkeypatch.setattr(documents, "CHUNK_ROWS", 128)
+    rows, delay, topology = some_payments(500), 7, load_topology(name, ["labelling.budget=0.8"])
+    result = backtest(rows, topology, delay, "requested")
+
+    model, served, asked = Reprise(name, {"labelling.budget": 0.8}), [], []
+    for number, row in enumerate(rows):
+        features = {name: value for name, value in row.items() if name != "label"}
+        outputs = model.process([{"id": number, "features": features}])
+        served.append(outputs.predictions[0]["label"])
+        asked += [int(request["id"]) for request in outputs.label_requests]
+        while due := [earlier for earlier in asked if earlier + delay <= number]:
+            asked = [earlier for earlier in asked if earlier not in due]
+            outputs = model.process([{"id": earlier, "label": rows[earlier]["label"]} for earlier in due])
+            asked += [int(request["id"]) for request in outputs.label_requests]
+    assert result.classes == served
+    assert 100 < result.summary["labels_used"] == len(result.label_requests) <= 400
