@@ -58,6 +58,6 @@ class LeafShiftSettings(RefitSettings):
     delay_period: int = Field(20, ge=0)
     """Instances between an alarm and the requests, so that the new concept is better represented."""
     patience: int = Field(1000, ge=1)
-    """Instances to wait for the answers before training on those that have come."""
+    """Instances to wait for answers before training on those that have come, or before replacing a one-leaf tree."""
     min_answers: int = Field(20, ge=1)
     """With fewer answers than this by then, the old tree stays and more labels are requested."""

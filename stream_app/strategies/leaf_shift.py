@@ -13,11 +13,20 @@ from stream_app.detectors.moved_rows import moved_between
 from stream_app.features.rows import Shape
 from stream_app.learners.decision_tree import DecisionTree
 from stream_app.memory.row_log import RowLog
-from stream_app.memory.tickets import DRIFT, NO_CLASS, TRAINING
+from stream_app.memory.tickets import NO_CLASS
 from stream_app.settings.trees import LeafShiftSettings
 from stream_app.state.tree import Tree, shaped_like, tree_of
 from stream_app.strategies.interface import Change, PastRequest
-from stream_app.strategies.leaf_shift_steps import COLLECTING, DELAYING, ROUND, WATCHING, Parts, request_past, run_steps
+from stream_app.strategies.leaf_shift_steps import (
+    COLLECTING,
+    DELAYING,
+    NO_ALARM,
+    ROUND,
+    WATCHING,
+    Parts,
+    request_past,
+    run_steps,
+)
 from stream_app.strategies.work import LEARN, Work
 
 Reports = list[Change | PastRequest]
@@ -31,15 +40,8 @@ class LeafShift:
         size, tree = settings.training_size, DecisionTree.create()
         self._min_answers = min(settings.min_answers, size)
         # With no old tree to serve meanwhile, the first round fits one from its first label on.
-        first = single(
-            ROUND,
-            phase=COLLECTING,
-            countdown=settings.patience,
-            reason=TRAINING,
-            unrequested=size,
-            missing=size,
-            fit_at=1,
-        )
+        first = single(ROUND, phase=COLLECTING, countdown=settings.patience, unrequested=size, missing=size, fit_at=1)
+        first["began_position"] = NO_ALARM
         # The previous training set is kept too, to say what moved.
         labelled = RowLog.create(max(settings.most_rows, 2 * size))
         self._parts = Parts(
@@ -72,11 +74,12 @@ class LeafShift:
     def _decide(self, work: Work, index: int) -> Reports:
         if work.steps[index]["kind"] == LEARN:
             return self._train(index)
-        if self._round["phase"] == WATCHING:
+        if self._round["phase"] == COLLECTING:
+            return self._stop_waiting(index)
+        if self._round["phase"] == WATCHING and len(self._parts.tree.sizes) > 1:
             return self._raise_alarm(work, index)
-        if self._round["phase"] == DELAYING:
-            return self._open_round(work, index)
-        return self._stop_waiting(index)
+        # The delay is over, or the patience with a tree of one leaf, whose statistic can never move.
+        return self._open_round(work, index)
 
     def _raise_alarm(self, work: Work, index: int) -> Reports:
         present, concept = self._round, int(self._round["concept"])
@@ -92,9 +95,9 @@ class LeafShift:
         window = recent.latest()
         answered, is_granted = window[window["label"] != NO_CLASS], np.zeros(len(window), np.bool_)
         self._parts = self._parts._replace(labelled=self._parts.labelled.with_rows(recent, answered))
-        request_past(work, index, window, DRIFT, is_granted)
+        request_past(work, index, window, is_granted)
         present["phase"], present["countdown"], present["is_overdue"] = COLLECTING, self._settings.patience, False
-        present["reason"], present["first_position"] = DRIFT, window["position"][0]
+        present["first_position"] = window["position"][0]
         present["gathered"], present["missing"], present["fit_at"] = len(answered), size - len(answered), size
         present["unrequested"] = present["missing"] - np.count_nonzero(is_granted)
         if present["missing"] == 0:
@@ -127,13 +130,13 @@ class LeafShift:
 
     def _end_collecting(self, index: int) -> Reports:
         present, labelled = self._round, self._parts.labelled
-        present["phase"] = WATCHING
+        began = int(present["began_position"])
+        present["phase"], present["countdown"], present["began_position"] = WATCHING, self._settings.patience, NO_ALARM
         present["trainings"] += 1
-        if present["reason"] == TRAINING:
+        if began == NO_ALARM:
             return []
         present["concept"] += 1
-        concept, began = int(present["concept"]), int(present["began_position"])
-        entries = labelled.latest()
+        concept, entries = int(present["concept"]), labelled.latest()
         earlier, gathered = np.split(entries, [len(entries) - present["gathered"]])
         changed = moved_between(labelled, earlier[-self._settings.training_size :], gathered)
         return [Change(index, "drift", "inputs", concept - 1, concept, "new", began, changed=changed)]

@@ -6,12 +6,14 @@ import numpy as np
 
 from stream_app.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.detectors.leaf_statistic import LeafStatistic, is_rising, observe_leaf
+from stream_app.labelling.sampling import ask_evenly
 from stream_app.learners.decision_tree import NO_LEAF, DecisionTree, leaf_of, serve_leaf
 from stream_app.memory.row_log import RowLog, append, correct_label, has_room, note_label
-from stream_app.memory.tickets import NO_CLASS
-from stream_app.strategies.work import PREDICT, Work, ask, ask_about
+from stream_app.memory.tickets import NO_CLASS, TRAINING
+from stream_app.strategies.work import PREDICT, Work, ask_about
 
 COLLECTING, WATCHING, DELAYING = range(3)
+NO_ALARM = -1
 
 # A round is the gathering of one training set.
 ROUND = record(
@@ -20,8 +22,7 @@ ROUND = record(
     phase=np.int64,
     countdown=np.int64,  # instances until the delay or the patience ends
     is_overdue=np.bool_,
-    reason=np.int8,  # of its requests
-    began_position=np.int64,  # where the trend that led to it began
+    began_position=np.int64,  # where the trend that led to it began, or NO_ALARM
     first_position=np.int64,  # labels of earlier instances are not for it
     unrequested=np.int64,  # requests that it has yet to make
     missing=np.int64,  # labels that it still has room for
@@ -58,11 +59,14 @@ def _answer(work: Work, index: int, parts: Parts) -> bool:
     append(parts.recent, work, step, False)
     if leaf != NO_LEAF:
         step.leaf_distance, step.expected_loss = observe_leaf(parts.statistic, leaf)
-    if present.unrequested > 0 and ask(work, index, present.reason):
+    if present.unrequested > 0 and ask_evenly(work, index):
         present.unrequested -= 1
     if present.phase == WATCHING:
         # While a budget holds requests back, an alarm could bring no more labels and would discard those that came.
-        return present.unrequested == 0 and is_rising(parts.statistic)
+        if present.unrequested > 0:
+            return False
+        if len(parts.tree.sizes) > 1:
+            return is_rising(parts.statistic)
     present.countdown -= 1
     return present.countdown <= 0
 
@@ -83,8 +87,8 @@ def _gather(work: Work, step: Record, parts: Parts) -> bool:
 
 
 @kernel
-def request_past(work: Work, index: int, entries: Array, reason: int, is_granted: Array) -> None:
+def request_past(work: Work, index: int, entries: Array, is_granted: Array) -> None:
     """Newest first, as those are likeliest to be of the new concept when the budget cannot cover all."""
     for at in range(len(entries) - 1, -1, -1):
         entry = entries[at]
-        is_granted[at] = entry.label == NO_CLASS and ask_about(work, index, entry.slot, entry.position, reason)
+        is_granted[at] = entry.label == NO_CLASS and ask_about(work, index, entry.slot, entry.position, TRAINING)

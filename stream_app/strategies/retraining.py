@@ -8,13 +8,14 @@ from stream_app.compiled import Array, kernel, record, single
 from stream_app.detectors.error_watch import ErrorWatch, watch_label
 from stream_app.detectors.interface import OUT_OF_CONTROL
 from stream_app.features.rows import Shape
+from stream_app.labelling.sampling import ask_evenly
 from stream_app.learners.decision_tree import DecisionTree, class_of, leaf_of, serve_leaf
 from stream_app.memory.row_log import RowLog, correct_label, has_room
-from stream_app.memory.tickets import NO_CLASS, TRAINING
+from stream_app.memory.tickets import NO_CLASS
 from stream_app.settings.trees import RetrainingSettings
 from stream_app.state.tree import Tree, shaped_like, tree_of
 from stream_app.strategies.interface import Change
-from stream_app.strategies.work import PREDICT, Work, ask
+from stream_app.strategies.work import PREDICT, Work
 
 NEVER = np.iinfo(np.int64).max
 SCHEDULE = record(
@@ -105,7 +106,7 @@ def _run_steps(
         leaf = leaf_of(tree, work, step)
         if step.kind == PREDICT:
             serve_leaf(tree, leaf, work, index, schedule.concept)
-            ask(work, index, TRAINING)
+            ask_evenly(work, index)
             continue
         if not has_room(watch.labelled, step):
             return index

@@ -7,11 +7,12 @@ from stream_app.compiled import Array, Record, inline_kernel, kernel
 from stream_app.concepts.referees import coach
 from stream_app.detectors.error_watch import ErrorWatch, watch_label
 from stream_app.detectors.interface import IN_CONTROL
+from stream_app.labelling.sampling import ask_evenly
 from stream_app.learners.interface import Learner
 from stream_app.learners.naive_bayes import NaiveBayes
 from stream_app.memory.row_log import RowLog, append, has_room, note_label
-from stream_app.memory.tickets import NO_CLASS, TRAINING
-from stream_app.strategies.work import PREDICT, Work, ask, serve
+from stream_app.memory.tickets import NO_CLASS
+from stream_app.strategies.work import PREDICT, Work, serve
 
 
 class Control(NamedTuple):
@@ -65,7 +66,7 @@ def _has_room(control: Control, step: Record) -> bool:
 def _answer(work: Work, index: int, control: Control, predicted: int, probabilities: Array) -> None:
     step = work.steps[index]
     serve(work, index, probabilities, 0 if predicted == NO_CLASS else step.classes, control.concept)
-    ask(work, index, TRAINING)
+    ask_evenly(work, index)
     append(control.recent, work, step, False)
 
 

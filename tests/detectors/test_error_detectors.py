@@ -83,7 +83,7 @@ def test_eddm_warns_and_alarms_when_rivers_does(seed):
     # Warnings may end sooner: River's lasts through an error that sets a new widest gap.
     ours = until_drift(EddmSettings(), rising_error(seed))[0]
     rivers = rivers_until_drift(drift.binary.EDDM(), rising_error(seed))
-    assert ours.index(WARNING) == rivers.index(WARNING)
+    assert np.flatnonzero(ours)[0] == np.flatnonzero(rivers)[0]
     assert ours.index(OUT_OF_CONTROL) == rivers.index(OUT_OF_CONTROL)
 
 

@@ -1,0 +1,1 @@
+"""The experiments of both papers, printed as the tables of docs/papers.md."""

@@ -1,0 +1,102 @@
+"""Kmieciak and Stefanowski's Tables 2 to 5, and the share of labels that their method needs."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from load_tests.papers.runs import percent, run_stream, table
+
+MAILBOXES, SIZES, TRAINING_SETS = ("farmer-d", "lokay-m"), (100, 200, 300), ("extending", "limited")
+TABLES = {2: "sliding-window", 3: "ddm-retrain", 4: "leaf-shift"}  # a window that extends is the landmark window
+
+# By table, mailbox and training set: the accuracy and the number of trainings at each size.
+PAPER = {
+    (2, "farmer-d", "extending"): ((74.5, 23), (73.9, 11), (67.1, 7)),
+    (2, "farmer-d", "limited"): ((60.8, 23), (65.1, 11), (62.0, 7)),
+    (2, "lokay-m", "extending"): ((65.2, 12), (61.8, 6), (55.9, 4)),
+    (2, "lokay-m", "limited"): ((67.6, 12), (61.7, 6), (60.5, 4)),
+    (3, "farmer-d", "extending"): ((65.3, 12), (70.3, 7), (66.5, 5)),
+    (3, "farmer-d", "limited"): ((60.6, 11), (58.2, 7), (62.6, 10)),
+    (3, "lokay-m", "extending"): ((61.7, 4), (56.9, 3), (64.9, 6)),
+    (3, "lokay-m", "limited"): ((62.6, 4), (59.9, 4), (63.8, 6)),
+    (4, "farmer-d", "extending"): ((59.1, 4), (64.5, 4), (60.6, 3)),
+    (4, "farmer-d", "limited"): ((55.1, 9), (60.8, 3), (55.3, 3)),
+    (4, "lokay-m", "extending"): ((53.6, 1), (56.0, 2), (52.6, 1)),
+    (4, "lokay-m", "limited"): ((53.6, 1), (63.0, 5), (52.6, 1)),
+}
+PAPER_LABEL_SHARES = {"farmer-d": "27", "lokay-m": "64 to 82"}
+VARIANTS = {
+    "The defaults": (),
+    "`trend.rule=monotonic`": ("strategy.trend.rule=monotonic",),
+    "`trend.rule=slope`": ("strategy.trend.rule=slope",),
+    "`delay_period=0`": ("strategy.delay_period=0",),
+    "`delay_period=100`": ("strategy.delay_period=100",),
+    "`labelling.budget=0.1`": ("labelling.budget=0.1",),
+}
+VARIANT_SEEDS = range(5)
+
+
+class Score(NamedTuple):
+    accuracy: float
+    trainings: int
+    label_share: float = 1.0
+
+    def __str__(self) -> str:
+        return f"{self.accuracy:.1f} ({self.trainings})"
+
+
+@functools.cache
+def _score(folder: Path, number: int, mailbox: str, training_set: str, size: int, *overrides: str) -> Score:
+    settings = (f"strategy.training_set={training_set}", f"strategy.training_size={size}", *overrides)
+    labels = "requested" if TABLES[number] == "leaf-shift" else "all"
+    run = run_stream(folder, f"enron_{mailbox}", TABLES[number], *settings, labels=labels)
+    return Score(100 * run.is_right[size:].mean(), int(run.gauges["trainings"]), run.requests / len(run.is_right))
+
+
+def _best(folder: Path, number: int, mailbox: str) -> str:
+    ours = max(_score(folder, number, mailbox, kind, size) for kind in TRAINING_SETS for size in SIZES)
+    theirs = max(Score(*cell) for kind in TRAINING_SETS for cell in PAPER[number, mailbox, kind])
+    return f"{ours} / {theirs}"
+
+
+def _over_seeds(folder: Path, mailbox: str, overrides: tuple[str, ...]) -> list[str]:
+    scores = [_score(folder, 4, mailbox, "limited", 200, f"seed={seed}", *overrides) for seed in VARIANT_SEEDS]
+    accuracies, _, shares = zip(*scores, strict=True)
+    return [f"{min(accuracies):.1f} to {max(accuracies):.1f}", percent(shares)]
+
+
+def enron_tables(folder: Path) -> Iterator[str]:
+    for number, title in {2: "windows", 3: "`ddm-retrain`", 4: "`leaf-shift`"}.items():
+        rows = [
+            [
+                mailbox,
+                kind,
+                *(f"{_score(folder, number, mailbox, kind, size)} / {Score(*cell)}" for size, cell in cells),
+            ]
+            for mailbox in MAILBOXES
+            for kind in TRAINING_SETS
+            for cells in [zip(SIZES, PAPER[number, mailbox, kind], strict=True)]
+        ]
+        yield table(f"Table {number}, {title}: ours / the paper's", ["Mailbox", "Training set", *SIZES], rows)
+    yield table(
+        "Table 5, the best of each: ours / the paper's",
+        ["Mailbox", "Windows", "`ddm-retrain`", "`leaf-shift`"],
+        [[mailbox, *(_best(folder, number, mailbox) for number in TABLES)] for mailbox in MAILBOXES],
+    )
+    yield table(
+        "Labels that `leaf-shift` requested with a limited set (%)",
+        ["Mailbox", *SIZES, "The paper"],
+        [
+            [mailbox, *(percent(_score(folder, 4, mailbox, "limited", size).label_share) for size in SIZES), theirs]
+            for mailbox, theirs in PAPER_LABEL_SHARES.items()
+        ],
+    )
+    yield table(
+        f"Variants of `leaf-shift` over {len(VARIANT_SEEDS)} seeds: accuracy's range and the mean share of labels",
+        ["", *(f"{mailbox} {measure} (%)" for mailbox in MAILBOXES for measure in ("accuracy", "labels"))],
+        [
+            [name, *(cell for mailbox in MAILBOXES for cell in _over_seeds(folder, mailbox, overrides))]
+            for name, overrides in VARIANTS.items()
+        ],
+    )

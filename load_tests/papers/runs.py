@@ -1,0 +1,50 @@
+"""A backtest of a stream in the data folder, and tables of the results."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_app.backtest.replay import Replay
+from stream_app.compiled import Array
+from stream_app.events.fields import text_of
+from stream_app.files.formats import open_rows
+from stream_app.files.reading import Reading
+from stream_app.files.schedule import Arrival
+from stream_app.settings.loading import load_topology
+
+
+class Run(NamedTuple):
+    is_right: Array  # by row
+    concepts: Array
+    drifts: list[dict[str, Any]]
+    requests: int
+    gauges: dict[str, float]
+
+
+def run_stream(folder: Path, stream: str, name: str, *overrides: str, delay: int = 0, labels: str = "all") -> Run:
+    path = next(folder.glob(f"{stream}.*.gz"), None)
+    if path is None:
+        raise SystemExit(f"{folder} has no {stream}.csv.gz or {stream}.jsonl.gz.")
+    topology = load_topology(name, overrides)
+    replay = Replay(open_rows(path, Reading(), topology), topology, Arrival.parse(delay, labels))
+    chunks = [chunk for chunk in replay if chunk.batches]
+    served = [label for chunk in chunks for label in chunk.classes()]
+    truths = [text_of(truth) for chunk in chunks for truth in chunk.truths]
+    return Run(
+        is_right=np.array([label == truth for label, truth in zip(served, truths, strict=True)]),
+        concepts=np.concatenate([chunk.column("concepts") for chunk in chunks]),
+        drifts=[event for chunk in chunks for event in chunk.drift_events if event["kind"] == "drift"],
+        requests=sum(len(chunk.label_requests) for chunk in chunks),
+        gauges=replay.engine.model_statistics("default")["gauges"],
+    )
+
+
+def percent(shares: Any) -> str:
+    return f"{100 * np.mean(shares):.1f}"
+
+
+def table(title: str, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows)]
+    return "\n".join([title, "", *lines])
