@@ -1,15 +1,27 @@
 """An application with a name and topics of its own: its workers, and clients that act as its users."""
 
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import closing
+from itertools import count
+from operator import ge
 from pathlib import Path
 from typing import Any, Self
 
 import orjson
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from load_tests.harness.waiting import PATIENCE_SECONDS, wait_for
 from load_tests.harness.workers import REPRISE, WorkerProcess
@@ -26,6 +38,7 @@ class Application:
         self.client_settings: dict[str, Any] = {**self.topology.client_settings(), "log_level": 0}
         self.admin = AdminClient(self.client_settings)
         self.workers: list[WorkerProcess] = []
+        self.stamps = count(round(time.time() - 86_400) * 1000)  # for traffic that is produced beforehand
         self._folder = folder
 
     def __enter__(self) -> Self:
@@ -35,7 +48,7 @@ class Application:
         for worker in self.workers:
             worker.kill()
         names = [topic.topic for topic in wanted_topics(self.topology)]
-        wait(self.admin.delete_topics(names, request_timeout=10).values())
+        wait(self.admin.delete_topics(names, request_timeout=3).values())
 
     def topic(self, role: str) -> str:
         """One of the six, `state` or `control`."""
@@ -79,17 +92,27 @@ class Application:
         consumer.assign([TopicPartition(self.topic(role), partition, OFFSET_BEGINNING) for partition in partitions])
         return consumer
 
+    def end_offsets(self, role: str, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED) -> list[int]:
+        places = {TopicPartition(self.topic(role), it): OffsetSpec.latest() for it in range(self.partitions(role))}
+        answers = self.admin.list_offsets(places, isolation_level=isolation, request_timeout=30)
+        return [answers[place].result().offset for place in places]
+
+    def settle(self, role: str) -> None:
+        """Waits until readers can see all that has been committed so far, which is a moment after the commit."""
+        written, committed = self.end_offsets(role), IsolationLevel.READ_COMMITTED
+        wait_for(lambda: all(map(ge, self.end_offsets(role, committed), written)), f"a transaction of {role}")
+
     def records(self, role: str, at_least: int = 0) -> Iterator[Message]:
         """All that are committed, after waiting for `at_least` of them."""
         settings = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
         with closing(self.consumer(role, **settings)) as consumer:
-            unfinished, count = {partition.partition for partition in consumer.assignment()}, 0
-            while unfinished or count < at_least:
-                more = f"more {role} than {count:,}"
+            unfinished, seen = {partition.partition for partition in consumer.assignment()}, 0
+            while unfinished or seen < at_least:
+                more = f"more {role} than {seen:,}"
                 for message in wait_for(lambda: consumer.consume(20_000, 0.02) or self._check_workers(), more):
                     if not (error := message.error()):
                         unfinished.add(message.partition())
-                        count += 1
+                        seen += 1
                         yield message
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition())

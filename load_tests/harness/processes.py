@@ -48,6 +48,10 @@ class Process:
     def freeze(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
 
+    @property
+    def is_frozen(self) -> bool:
+        return os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT) is not None
+
     def thaw(self) -> None:
         self.process.send_signal(signal.SIGCONT)
 

@@ -1,6 +1,5 @@
 """A seeded stream of instances and late labels whose concept changes now and then, and producing it."""
 
-import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -46,8 +45,8 @@ def fill(application: Application, events: Iterable[Event], key: str | None = "i
     roles = ("instances", "labels")
     producers = {role: application.producer(partitioner=partitioners.get(role, "murmur2_random")) for role in roles}
     topics = {role: application.topic(role) for role in roles}
-    for stamp, (role, document) in enumerate(events, round(time.time() - 86_400) * 1000):
-        producers[role].produce(topics[role], orjson.dumps(document), key and document[key], timestamp=stamp)
+    for (role, document), stamp in zip(events, application.stamps, strict=False):
+        producers[role].produce(topics[role], orjson.dumps(document), key and str(document[key]), timestamp=stamp)
         if stamp % 100_000 == 0:
             producers[role].flush()
     if any(producer.flush(PATIENCE_SECONDS) for producer in producers.values()):

@@ -10,9 +10,9 @@ PATIENCE_SECONDS = 240  # a worker may have kernels to compile, on a busy machin
 
 def wait_for(check: Callable[[], Value | None], what: str, seconds: float = PATIENCE_SECONDS) -> Value:
     """The first true value of `check`."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := check()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > seconds:
             raise TimeoutError(f"Waited {seconds:.0f} s for {what}")
-        time.sleep(0.1)
+        time.sleep(min(0.1, 0.002 + waited / 5))
     return value

@@ -43,8 +43,6 @@ class Job:
 class Pipeline:
     def __init__(self, app: faust.App, topology: Topology) -> None:
         self._decoder, self._new_parser = Decoder(topology), parsers(topology)
-        # There the key is the model, so it must not stand in for a missing id.
-        self._keys_are_ids = not topology.keyed_by_model
         self._empty: dict[int, Decoded] = {
             INSTANCE: self._decoder.instances([], []),
             LABEL: self._decoder.labels([], []),
@@ -78,8 +76,7 @@ class Pipeline:
 
     async def _decode(self, job: Job, kind: int, decode: Callable[..., Decoded], records: Records) -> None:
         with job.taking_failures():
-            keys = records.keys if self._keys_are_ids else None
-            arguments = records.values, keys, self._new_parser()
+            arguments = *records, self._new_parser()
             decoded = await job.on_shards_thread(decode, *arguments) if records.values else self._empty[kind]
             job.decoded[kind] = decoded
             if len(job.decoded) == len(self._empty):

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
+from stream_app.compiled import Array
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.merge import Input
+from stream_app.kafka.state_topic.records import Position
 from stream_app.settings.topology import Topology
 
 ASK_EVERY_SECONDS = 1
@@ -24,13 +26,25 @@ def has_age_limit(topology: Topology) -> bool:
 class Completeness:
     """A silent partition may be idle or out of reach. Only its broker's word on where it ends tells them apart."""
 
-    def __init__(self, ends: Ends) -> None:
+    def __init__(self, ends: Ends, positions: list[Position]) -> None:
         self._ends = ends
+        self._latest_event = max((position.time for position in positions), default=0)
         self._next_question = 0.0
         self._targets: dict[Input, tuple[int, int]] = {}  # the end offset at some time, and that time
         self._read_up_to: dict[Input, int] = {}
 
-    def until(self, inputs: list[Input]) -> int:
+    def until(self, inputs: list[Input], events: Array) -> int:
+        """For the window of these events, which have just been taken from `inputs`."""
+        complete_until = self._of_unmerged(inputs)
+        if len(events):
+            first, last = events["time"][[0, -1]].tolist()
+            # Events that come out of order find the Engine's clock ahead of them, and must still be in time.
+            if first < self._latest_event:
+                complete_until = min(complete_until, first)
+            self._latest_event = max(self._latest_event, last)
+        return complete_until
+
+    def _of_unmerged(self, inputs: list[Input]) -> int:
         if time.monotonic() >= self._next_question:
             self._ask(inputs)
             self._next_question = time.monotonic() + ASK_EVERY_SECONDS

@@ -1,12 +1,21 @@
 """Asking where partitions end."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
-from confluent_kafka import OFFSET_END, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 
 from stream_app.kafka import clients
 from stream_app.settings.topology import Topology
+
+NEW_LEADER_ERRORS = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._TRANSPORT,
+}
 
 
 class Ends:
@@ -22,6 +31,16 @@ class Ends:
 
     def of(self, partitions: Iterable[tuple[str, int]], timeout: float = 10) -> list[int]:
         asked = [TopicPartition(topic, partition, OFFSET_END) for topic, partition in partitions]
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                return self._ask(asked, timeout)
+            except KafkaException as error:
+                if error.args[0].code() not in NEW_LEADER_ERRORS or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
+
+    def _ask(self, asked: list[TopicPartition], timeout: float) -> list[int]:
         answers = self._consumer.offsets_for_times(asked, timeout)
         for answer in answers:
             if answer.error:

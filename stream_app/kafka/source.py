@@ -46,7 +46,7 @@ class Source:
         """`partitions` counts each input topic's partitions, and may grow meanwhile."""
         self._topology, self._routing, self._partitions = topology, routing, partitions
         self._stored = {(topic, partition): (offset, at) for topic, partition, offset, at in positions}
-        self._completeness = Completeness(ends) if has_age_limit(topology) else None
+        self._completeness = Completeness(ends, positions) if has_age_limit(topology) else None
         rules: dict[str, Any] = {"auto.offset.reset": "error"}
         self._consumer = clients.consumer(topology, **rules)
         self._merge = Merge()
@@ -98,7 +98,7 @@ class Source:
         command = self._commands.take() if len(self._commands) else None
         merged = self._merge.take(most if has_work and not command else 0)
         self._steer_reading()
-        complete_until = self._completeness.until(self._merge.inputs) if self._completeness else NO_LIMIT
+        complete_until = self._completeness.until(self._merge.inputs, merged.events) if self._completeness else NO_LIMIT
         positions = self.positions()
         if not has_work:
             if self._completeness and not any(source.has_backlog for source in self._merge.inputs):
@@ -143,7 +143,9 @@ class Source:
             for message in run:
                 reader.add(message)
         elif run:
-            records = Records(list(map(Message.value, run)), list(map(Message.key, run)))
+            # A key that is the model must not stand in for a missing id.
+            keys: list[Any] = [None] * len(run) if self._topology.keyed_by_model else list(map(Message.key, run))
+            records = Records(list(map(Message.value, run)), keys)
             reader.add(records, offsets, timestamps, now_in_milliseconds())
             # Sooner than the notice of the partition's end, which comes with the next fetch.
             if reader.read_offset == self._known_end(reader):

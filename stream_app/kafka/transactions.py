@@ -12,6 +12,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from stream_app.kafka import clients
 from stream_app.kafka.failures import GENERATION_ERRORS, raise_if_lasting
 from stream_app.kafka.lease import Lease
+from stream_app.kafka.topics import state_topic
 from stream_app.settings.topology import Topology
 
 ANY_PARTITION = -1
@@ -42,6 +43,9 @@ class Transactions:
             "queue.buffering.max.kbytes": 2**31 - 1,
         }
         self._producer = clients.producer(topology, {"linger.ms": 50, "batch.num.messages": 100_000}, **rules)
+        # librdkafka looks for the coordinator only twice a second unless it is connected already.
+        with suppress(KafkaException):
+            self._producer.list_topics(state_topic(topology), CALL_SECONDS)
         try:
             self._persist(self._producer.init_transactions, step=lease.step_unless_ending)
         except KafkaException as error:

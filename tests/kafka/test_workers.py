@@ -1,0 +1,124 @@
+"""Whole worker processes, and what may befall them."""
+
+from load_tests.harness.brokers import local_cluster
+from load_tests.harness.traffic import fill, traffic
+from load_tests.harness.waiting import wait_for
+from tests.kafka.shards import DrivenShard, by_id, by_model, patched_worker, stored_statistics, undisturbed
+
+SMALL_WINDOWS = patched_worker("from stream_app.kafka import pacing; pacing.MOST_EVENTS = 64")
+
+
+def held_up_while(flag, module, function):
+    """A worker that is slow in `function` for as long as the file `flag` exists."""
+    return patched_worker(f"""
+import os, time, {module} as module
+from stream_app.kafka import ownership
+ownership.HAND_OVER_SECONDS = 2
+plain = module.{function}
+def slow(*arguments):
+    while os.path.exists({str(flag)!r}):
+        print("held up", flush=True)
+        time.sleep(0.1)
+    return plain(*arguments)
+module.{function} = slow
+""")
+
+
+def test_kill_9_mid_stream_changes_no_output(application):
+    app, events = application(), list(traffic(30_000, models=2))
+    app.create_topic("instances", 6)
+    app.create_topic("labels", 3)
+    app.create_topics()
+    fill(app, events, instances="murmur2_random", labels="consistent_random")
+    first = app.start_worker(program=SMALL_WINDOWS)
+    next(message for message in app.records("predictions", 30_000) if message.offset() > 3000)
+    first.kill()
+    served_before = len(app.read("predictions"))
+
+    second = app.start_worker()
+    predictions, expected = app.read("predictions", 30_000), undisturbed(events)
+    wait_for(lambda: second.metric("reprise_labels_total", fate="joined") == 30_000, "every label to join")
+
+    assert second.stop() == 0
+    assert served_before < 30_000
+    assert predictions == expected.predictions
+    assert app.read("drift_events") == expected.drift_events != []
+    assert app.read("label_requests") == expected.label_requests != []
+    *_, last = app.records("state")
+    assert b":manifest:" in last.key()  # the clean stop left no journal
+
+
+def test_a_frozen_worker_that_wakes_after_its_shard_has_moved_commits_nothing(application, tmp_path):
+    app, events, flag = application(), list(traffic(2000)), tmp_path / "flag"
+    frozen = app.start_worker(program=held_up_while(flag, "stream_app.kafka.shard", "output_writes"))
+    frozen.wait_until_ready()
+    standby = app.start_worker().wait_until_ready()
+    flag.touch()
+    fill(app, events[:2000])
+    frozen.wait_for_log("held up")
+    frozen.freeze()  # with a window's outputs in hand
+    wait_for(lambda: standby.metric("reprise_labels_in_total") == 975, "the standby to take over")
+
+    flag.unlink()
+    frozen.thaw()
+    frozen.wait_for_log("Shard 0 is released")
+    fill(app, events[2000:])
+
+    assert [prediction["id"] for prediction in by_id(app.read("predictions", 2000))] == list(map(str, range(2000)))
+    assert frozen.wait_until_ready().stop() == standby.stop() == 0
+    assert len(app.read("predictions")) == stored_statistics(app)["instances"]["in"] == 2000
+
+
+def test_a_worker_joins_and_leaves_while_another_is_recovering(application, tmp_path):
+    app, events, flag = application("shards=2"), list(traffic(3000, models=6)), tmp_path / "flag"
+    app.create_topics()
+    fill(app, events)
+    for number in range(2):
+        with DrivenShard(app, number=number) as shard:
+            shard.read(1)
+    flag.touch()
+    recovering = app.start_worker(program=held_up_while(flag, "stream_app.kafka.state_topic.entries", "replay"))
+    recovering.wait_for_log("held up")
+    assert "recovering" in recovering.get("/readyz")[1]
+
+    passing = app.start_worker()
+    passing.wait_for_log("is serving")
+    assert passing.stop() == 0
+    flag.unlink()
+
+    assert by_id(app.read("predictions", 3000)) == undisturbed(events).predictions
+    wait_for(lambda: recovering.metric("reprise_labels_total", fate="joined") == 3000, "both shards to be back")
+    assert by_model(app.read("drift_events")) == by_model(undisturbed(events).drift_events)
+
+
+def test_a_broker_outage_fails_readiness_alone_and_a_stuck_loop_fails_health(application, tmp_path):
+    events, flag = list(traffic(1000)), tmp_path / "flag"
+    with local_cluster() as [broker]:
+        app = application("worker.stuck_after=5s", servers=broker.servers)
+        worker = app.start_worker(program=held_up_while(flag, "stream_app.kafka.shard", "output_writes"))
+        worker.wait_until_ready()
+        flag.touch()
+        fill(app, events[:1000])
+        wait_for(lambda: worker.get("/healthz") == (503, "shard 0 is stuck\n"), "/healthz to fail")
+
+        broker.kill()
+        flag.unlink()  # its commit now meets no broker
+        wait_for(lambda: "does not answer" in worker.get("/readyz")[1], "/readyz to fail")
+        wait_for(lambda: worker.get("/healthz")[0] == 200, "/healthz to pass")
+        broker.start()
+        broker.wait_until_up()
+        fill(app, events[1000:])
+
+        assert [prediction["id"] for prediction in app.read("predictions", 1000)] == list(map(str, range(1000)))
+        assert app.read("dead_letters") == []
+        assert worker.wait_until_ready().stop() == 0
+
+
+def test_a_refusal_at_start_up_is_one_message(application):
+    app = application()
+    app.create_topics()
+    worker = app.start_worker("shards=2")
+
+    assert worker.wait() == 1
+    assert "Error: shards is 2" in worker.log
+    assert "Traceback" not in worker.log
