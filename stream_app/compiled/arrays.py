@@ -32,3 +32,14 @@ def grown(array: Array, *shape: int, fill: Any = 0) -> Array:
         larger[...] = fill
     larger[tuple(map(slice, array.shape))] = array
     return larger
+
+
+def resized(array: Array, *shape: int) -> Array:
+    """`array` with exactly these first axes, which must be no shorter than they were."""
+    if array.shape[: len(shape)] == shape:
+        return array
+    larger = np.zeros((*shape, *array.shape[len(shape) :]), array.dtype)
+    # NumPy copies records field by field, and raw bytes many times faster.
+    raw = f"V{array.itemsize}" if array.dtype.names else array.dtype
+    larger.view(raw)[tuple(map(slice, array.shape))] = array.view(raw)
+    return larger

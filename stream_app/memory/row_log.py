@@ -97,6 +97,25 @@ def has_room(log: RowLog, row: Record) -> bool:
     )
 
 
+@kernel
+def slide(log: RowLog) -> None:
+    """Make room in place by dropping the rows past the limit, if they are enough to be worth the copying."""
+    used = log.used[0]
+    dropped = used.entries - log.limit
+    if dropped <= log.limit // 2:
+        return
+    numbers, terms = log.entries[dropped].numbers_at, log.entries[dropped].terms_at
+    used.entries, used.numbers, used.terms = log.limit, used.numbers - numbers, used.terms - terms
+    for at in range(used.entries):
+        log.entries[at] = log.entries[dropped + at]
+        log.entries[at].numbers_at -= numbers
+        log.entries[at].terms_at -= terms
+    for at in range(used.numbers):
+        log.numbers[at] = log.numbers[numbers + at]
+    for at in range(used.terms):
+        log.terms[at] = log.terms[terms + at]
+
+
 @inline_kernel
 def append_row(log: RowLog, numbers: Array, terms: Array, row: Record, label: int, was_wrong: bool) -> None:
     """Keep a step's or another log's row, for which the caller has made room."""

@@ -1,0 +1,159 @@
+"""Layer 1: committees of a linear model, a network, a forest and naive Bayes, seated side by side in the same arrays.
+
+Each keeps its latest examples as codes, to go over them again. At seat 0 is the generalist, which learns every
+label and is never reset. Its forest only serves to find nearest neighbours, and it has no naive Bayes, which could
+not forget. Every other seat is a concept's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.compiled import Array, Record, grown, record
+from stream_app.compiled.arrays import resized
+from stream_app.compiled.whole_program import part, whole
+from stream_app.features.rows import Shape
+from stream_app.learners.arithmetic import clear
+from stream_app.learners.complement_bayes import score_terms
+from stream_app.learners.examples import Examples, entry_of, oldest_in_full
+from stream_app.learners.forest import LEAF, NODE, TREES, find_leaves, score_leaves, score_neighbours
+from stream_app.learners.linear import TERM_ROWS, add_term_scores, score_point
+from stream_app.learners.network import UNITS, randomise, score_network
+from stream_app.learners.points import encode
+from stream_app.learners.scratch import KEPT_EXAMPLES, Scratch
+from stream_app.learners.tree_growing import leaves_for
+from stream_app.strategies.work import numbers_of, terms_of
+
+GENERALIST = 0
+LINEAR, NETWORK, FOREST, BAYES = range(4)
+MEMBERS = 4
+
+PROGRESS = record(
+    chance=np.uint64,
+    learned=np.int64,  # its example n is in row n % KEPT_EXAMPLES
+    tree_due=np.int64,  # the value of `learned` at which the next tree is regrown
+    next_tree=np.int32,
+    absent=np.int32,  # a bit for each member that is left out
+    splits=(np.int32, TREES),
+)
+
+
+class Committees(NamedTuple):
+    """The first axis of each array is the seat."""
+
+    progress: Array
+    codes: Array  # [row, axis]
+    labels: Array  # [row]
+    numbers: Array  # [row]: its number among all the model's examples
+    linear: Array  # [class, axis]
+    tables: Array  # [term, TERM_ROWS, class]
+    totals: Array  # [class]: the sum of the terms' counts
+    inner: Array  # [axis, unit]
+    outer: Array  # [class, unit]
+    nodes: Array  # [tree, node]
+    leaves: Array  # [tree, leaf]
+
+    @classmethod
+    def create(cls, seats: int) -> "Committees":
+        return cls(
+            progress=np.zeros(seats, PROGRESS),
+            codes=np.zeros((seats, 2, 1), np.int8),
+            labels=np.zeros((seats, 2), np.uint16),
+            numbers=np.zeros((seats, 2), np.int64),
+            linear=np.zeros((seats, 0, 1), np.float32),
+            tables=np.zeros((seats, 0, TERM_ROWS, 0), np.float32),
+            totals=np.zeros((seats, 0), np.float32),
+            inner=np.zeros((seats, 1, UNITS), np.float32),
+            outer=np.zeros((seats, 0, UNITS), np.float32),
+            nodes=np.zeros((seats, TREES, 1), NODE),
+            leaves=np.zeros((seats, TREES, 1), LEAF),
+        )
+
+    def with_room(self, shape: Shape) -> "Committees":
+        return self._replace(
+            linear=grown(self.linear, 0, shape.classes),
+            tables=grown(self.tables, 0, shape.terms, 0, shape.classes),
+            totals=grown(self.totals, 0, shape.classes),
+            outer=grown(self.outer, 0, shape.classes),
+        )
+
+    def fitted_to(self, examples: Examples, axes_changed: bool) -> "Committees":
+        """With the examples' axes, and with room for all that can come before their next survey."""
+        seats, known_axes, _ = self.inner.shape
+        axes, rows = (
+            len(examples.axes),
+            min(KEPT_EXAMPLES, max(self.labels.shape[1], int(examples.tally["survey_at"][0]))),
+        )
+        fitted = self._replace(
+            codes=resized(self.codes, seats, rows, axes),
+            labels=resized(self.labels, seats, rows),
+            numbers=resized(self.numbers, seats, rows),
+            linear=resized(self.linear, *self.linear.shape[:2], axes),
+            inner=resized(self.inner, seats, axes),
+            nodes=resized(self.nodes, seats, TREES, 2 * leaves_for(rows) - 1),
+            leaves=resized(self.leaves, seats, TREES, leaves_for(rows)),
+        )
+        if axes_changed:
+            _follow_axes(fitted, examples, known_axes)
+        return fitted
+
+    def with_fresh(self, seat: int, seed: int, absent: int) -> "Committees":
+        """With a committee that knows nothing at `seat`, which may be one past the last."""
+        fresh = Committees(*(resized(array, max(len(array), seat + 1)) for array in self))
+        for array in fresh:
+            array[seat : seat + 1].view(np.uint8).fill(0)
+        fresh.progress["chance"][seat], fresh.progress["absent"][seat] = seed, absent
+        randomise(fresh.inner[seat], 0, fresh.progress[seat])
+        return fresh
+
+
+@whole
+def _follow_axes(committees: Committees, examples: Examples, known_axes: int) -> None:
+    """Examples that are no longer kept in full stay on the old scale until they are replaced."""
+    for seat, progress in enumerate(committees.progress):
+        randomise(committees.inner[seat], known_axes, progress)
+        for row in range(min(progress.learned, KEPT_EXAMPLES)):
+            if committees.numbers[seat, row] >= oldest_in_full(examples):
+                entry = entry_of(examples, committees.numbers[seat, row])
+                numbers, terms = numbers_of(examples.log, entry), terms_of(examples.log, entry)
+                encode(examples.axes, examples.axis_of_term, numbers, terms, committees.codes[seat, row])
+
+
+@part
+def has(progress: Record, member: int) -> bool:
+    return not progress.absent >> member & 1
+
+
+@part
+def opine(committees: Committees, seat: int, terms: Array, classes: int, scratch: Scratch, opinions: Array) -> None:
+    """Each member's scores for the row in hand."""
+    progress, axes = committees.progress[seat], committees.codes.shape[2]
+    point = scratch.point[:axes]
+    for member in range(MEMBERS):
+        scores = opinions[member, :classes]
+        clear(scores)
+        if not has(progress, member):
+            continue
+        if member == LINEAR:
+            score_point(committees.linear[seat], point, scores)
+            add_term_scores(committees.tables[seat], terms, scratch.strengths, scores)
+        elif member == BAYES and len(terms) > 0:
+            score_terms(committees.tables[seat], committees.totals[seat], terms, scratch.strengths, scores)
+        elif member == NETWORK and axes > 1:
+            score_network(committees.inner[seat], committees.outer[seat], point, scratch.layers[0], scores)
+        elif member == FOREST and axes > 1:
+            find_leaves(committees.nodes[seat], scratch.code, scratch.found)
+            if seat == GENERALIST:
+                codes, labels = committees.codes[seat], committees.labels[seat]
+                score_neighbours(
+                    committees.nodes[seat],
+                    committees.leaves[seat],
+                    scratch.found,
+                    codes,
+                    labels,
+                    scratch.code[:axes],
+                    scratch.distances,
+                    scores,
+                )
+            else:
+                score_leaves(committees.nodes[seat], committees.leaves[seat], scratch.found, scores)
