@@ -11,7 +11,7 @@ from stream_app.backtest.replay import Served
 from stream_app.compiled import Array, grown
 from stream_app.engine.outputs import Predictions
 from stream_app.events.batch import ACCEPTED, LABEL
-from stream_app.events.columns import NO_NAME, Names
+from stream_app.events.columns import NO_NAME, Names, take_codes
 from stream_app.events.fields import texts_of
 from stream_app.files.source import Document
 from stream_app.web.history import History
@@ -76,7 +76,7 @@ class Tally:
         positions = np.arange(first, first + len(rows))
         models = self.models.of(served.instances.models)[rows]
         truths = self._truths(served)[rows]
-        guesses = self.classes.of(Names.of(predictions.labels))
+        guesses = self.classes.of(_served_classes(predictions))
         scored, right = truths != NO_NAME, (guesses == truths) & (truths != NO_NAME)
         confidences = predictions.confidences
 
@@ -123,3 +123,8 @@ class Tally:
         models = [self.models.of(table.models) for table in tables]
         classes = [np.where(table.status == ACCEPTED, self.classes.of(table.classes), NO_NAME) for table in tables]
         return np.concatenate(models), np.concatenate(classes)
+
+
+def _served_classes(predictions: Predictions) -> Names:
+    codes, kept = take_codes(predictions.codes[:, 0], np.arange(len(predictions)))
+    return Names(codes, predictions.vocabulary.class_names(kept))

@@ -51,6 +51,10 @@ class Columns:
         return len(self.table)
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self._names
+
+    @property
     def event(self) -> Array:
         """The index in the batch of each row's event."""
         return self.table["event"]

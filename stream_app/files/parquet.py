@@ -30,7 +30,8 @@ class Parquet(Source):
 
     def chunks(self, verbatim: set[str]) -> Iterator[Records]:
         with self._opened() as file:
-            rows, first = max(1, source.CHUNK_CHARACTERS // CHARACTERS_PER_CELL // file.metadata.num_columns), 1
+            fitting = max(1, source.CHUNK_CHARACTERS // CHARACTERS_PER_CELL // file.metadata.num_columns)
+            rows, first = min(max(fitting, source.FEWEST_CHUNK_ROWS), source.MOST_CHUNK_GROWTH * fitting), 1
             for batch in file.iter_batches(rows, columns=self.names, use_threads=False):
                 grid = Grid({name: _values(batch[name], name in verbatim) for name in self.names}, len(batch))
                 is_nested = any(pa.types.is_nested(batch[name].type) for name in self.names if name not in verbatim)

@@ -10,6 +10,7 @@ from stream_app.events.rejections import Rejection
 
 HEAD_ROWS = 1000  # how a file is laid out and spelled is judged from this many rows, whatever the size of a chunk
 CHUNK_CHARACTERS = 2**18
+FEWEST_CHUNK_ROWS, MOST_CHUNK_GROWTH = 500, 8  # a chunk of long rows grows, as each column costs it some fixed time
 
 Document = dict[str, Any]
 

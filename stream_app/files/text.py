@@ -42,9 +42,12 @@ def blocks(path: Path, encoding: str | None) -> Iterator[Block]:
         encoding = encoding or MARKED_ENCODINGS.get(file.peek(2)[:2], "utf-8-sig")
         try:
             text, first_line = io.TextIOWrapper(file, encoding, errors="surrogateescape"), 1
-            while lines := text.readlines(source.CHUNK_CHARACTERS):
+            size = source.CHUNK_CHARACTERS
+            while lines := text.readlines(size):
                 yield Block(first_line, lines)
                 first_line += len(lines)
+                if len(lines) < source.FEWEST_CHUNK_ROWS:
+                    size = min(2 * size, source.MOST_CHUNK_GROWTH * source.CHUNK_CHARACTERS)
         except (LookupError, UnicodeError) as error:
             raise FileError(f"Cannot read {path} as {encoding}: {error}. Check --encoding.") from None
 

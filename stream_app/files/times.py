@@ -13,6 +13,7 @@ from stream_app.events.rejections import Rejection
 from stream_app.files.source import BadRow, FileError, Records
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+ZONELESS_EPOCH = datetime(1970, 1, 1)
 MILLISECOND = timedelta(milliseconds=1)
 DATES = [
     "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y",
@@ -123,4 +124,4 @@ def _formatted(formats: list[str], value: Any) -> int:
 
 
 def _milliseconds(moment: datetime) -> int:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MILLISECOND
+    return (moment - (EPOCH if moment.tzinfo else ZONELESS_EPOCH)) // MILLISECOND

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,7 @@ WIDEST_BIN = 1024  # so that the plots show about the last million instances
 class ShardView:
     statistics: dict[str, Any] | None = None
     histories: dict[str, History] = field(default_factory=dict)  # of the models that the statistics list
+    model_names: Sequence[str] = ()  # by number
     served: list[Array] = field(default_factory=list)  # these four wait for the next statistics
     confidences: list[Array] = field(default_factory=list)
     scored: list[Array] = field(default_factory=list)
@@ -41,6 +43,7 @@ class LivePage(Observer):
         if outputs := commit.outputs:
             with self._lock:
                 view = self._shards.setdefault(shard, ShardView())
+            view.model_names = outputs.predictions.vocabulary.models
             view.served.append(outputs.predictions.table)
             view.confidences.append(outputs.predictions.confidences)
             view.scored.append(outputs.scored.table)
@@ -74,7 +77,8 @@ class LivePage(Observer):
 
 def _extend_histories(view: ShardView, models: dict[str, Any]) -> None:
     served, confidences, scored = map(np.concatenate, (view.served, view.confidences, view.scored))
-    for number, (name, statistics) in enumerate(models.items()):
+    for name, statistics in models.items():
+        number = view.model_names.index(name)
         own = served["model"] == number
         positions, labels = served["position"][own], scored[scored["model"] == number]
         if len(positions) and name not in view.histories:
