@@ -15,7 +15,7 @@ MARK = "<!-- `make docs` writes the rest. -->"
 
 
 def _default(field: FieldInfo) -> str:
-    value: Any = field.default
+    value: Any = None if field.is_required() else field.get_default(call_default_factory=True)
     if value in (None, (), {}, ""):
         return ""
     is_duration = "parse_duration" in str(field.metadata)

@@ -29,12 +29,13 @@ def run_stream(folder: Path, stream: str, name: str, *overrides: str, delay: int
         raise SystemExit(f"{folder} has no {stream}.csv.gz or {stream}.jsonl.gz.")
     topology = load_topology(name, overrides)
     replay = Replay(open_rows(path, Reading(), topology), topology, Arrival.parse(delay, labels))
-    chunks = [chunk for chunk in replay if chunk.batches]
-    served = [label for chunk in chunks for label in chunk.classes()]
+    chunks = list(replay)
+    predictions = [chunk.predictions for chunk in chunks if chunk.predictions]
+    served = [label for some in predictions for label in some.labels]
     truths = [text_of(truth) for chunk in chunks for truth in chunk.truths]
     return Run(
         is_right=np.array([label == truth for label, truth in zip(served, truths, strict=True)]),
-        concepts=np.concatenate([chunk.column("concepts") for chunk in chunks]),
+        concepts=np.concatenate([some.concepts for some in predictions]),
         drifts=[event for chunk in chunks for event in chunk.drift_events if event["kind"] == "drift"],
         requests=sum(len(chunk.label_requests) for chunk in chunks),
         gauges=replay.engine.model_statistics("default")["gauges"],

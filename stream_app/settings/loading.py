@@ -126,7 +126,7 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
 def _explain(problem: Mapping[str, Any], table: Table) -> str:
     """Names the key and never the value, which may be a secret."""
-    key = ".".join(map(str, problem["loc"]))
+    key = ".".join(_path(problem["loc"], table))
     if problem["type"] != "extra_forbidden":
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
     value = problem["input"]
@@ -136,6 +136,15 @@ def _explain(problem: Mapping[str, Any], table: Table) -> str:
     strategy = table.get("strategy")
     known = _known_fields([str(strategy.get("kind"))] if isinstance(strategy, dict) else [])
     return f"{key} is no setting.{_hint(key, list(known), cutoff=0.4)}"
+
+
+def _path(location: Sequence[Any], table: Any) -> Iterator[str]:
+    """Pydantic puts the `kind` that chose a section among the names."""
+    for name in location:
+        if isinstance(table, dict) and name not in table and table.get("kind") == name:
+            continue
+        table = table.get(name) if isinstance(table, dict) else None
+        yield str(name)
 
 
 def _hint(word: str, known: Sequence[str], cutoff: float = 0.6) -> str:

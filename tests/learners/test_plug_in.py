@@ -48,7 +48,7 @@ def test_it_is_replaced_at_a_drift_like_any_learner():
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (plug_in("collections.OrderedDict"), "estimator"),
+        (plug_in("collections.OrderedDict"), "^strategy.learner.estimator: "),
         (plug_in("sklearn.linear_model.Nothing"), "scikit-learn has no"),
         (plug_in("sklearn.svm.SVC"), "not an estimator with partial_fit"),
         (plug_in("sklearn.cluster.MiniBatchKMeans"), "no classifier"),
