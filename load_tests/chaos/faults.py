@@ -1,0 +1,111 @@
+"""The faults, and keeping the workers coming back."""
+
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+
+from load_tests.harness.application import Application
+from load_tests.harness.brokers import LocalBroker
+from load_tests.harness.waiting import wait_for
+from load_tests.harness.workers import WorkerProcess
+
+FROZEN_SECONDS = 9  # past the session timeout
+EXPECTED_ENDS = {0, -signal.SIGKILL, -signal.SIGTERM}
+
+
+class Faults:
+    def __init__(
+        self, application: Application, brokers: list[LocalBroker], workers: int, traps: Path, seed: int, variant: str
+    ) -> None:
+        self._application, self._brokers, self._traps = application, brokers, traps
+        self._chance = random.Random(seed)
+        self._program = [sys.executable, "-m", "load_tests.chaos.worker", str(traps), variant]
+        self._thaw_at: dict[WorkerProcess, float] = {}
+        self._struck = Counter[str]()
+        self.workers = [application.start_worker(program=self._program) for _ in range(workers)]
+        self.kinds: dict[str, Callable[[], None]] = {
+            "kill mid-commit": partial(self._spring, "commit", signal.SIGKILL),
+            "kill mid-snapshot": partial(self._spring, "snapshot", signal.SIGKILL),
+            "kill mid-recovery": partial(self._spring, "recovery", signal.SIGKILL),
+            "freeze mid-commit": partial(self._spring, "commit", signal.SIGSTOP),
+            "freeze mid-recovery": partial(self._spring, "recovery", signal.SIGSTOP),
+            "kill at any time": lambda: self._owner().kill(),
+            "leave and join": lambda: self._owner().process.terminate(),
+            "restart a broker": self._restart_broker,
+        }
+
+    def wait_for(self, check: Callable[[], object], what: str) -> None:
+        wait_for(lambda: self._tend() or check(), what)
+
+    def pause(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self.wait_for(lambda: time.monotonic() > deadline, "time to pass")
+
+    def metric(self, name: str, **labels: str) -> float:
+        return sum(worker.metric(name, **labels) for worker in self._awake())
+
+    def are_over(self) -> bool:
+        return len(self._awake()) == len(self.workers) and all(it.get("/readyz")[0] == 200 for it in self.workers)
+
+    def _tend(self) -> None:
+        """Thaws the workers whose time is up, and replaces those that have ended. None may end of its own accord."""
+        for worker in [worker for worker, at in self._thaw_at.items() if at < time.monotonic()]:
+            worker.thaw()
+            del self._thaw_at[worker]
+        for index, worker in enumerate(self.workers):
+            if not worker.is_running:
+                if worker.wait() not in EXPECTED_ENDS:
+                    worker.check_running()
+                self.workers[index] = self._application.start_worker(program=self._program)
+
+    def _awake(self) -> list[WorkerProcess]:
+        return [worker for worker in self.workers if worker.is_running and worker not in self._thaw_at]
+
+    def _owner(self) -> WorkerProcess:
+        def owners() -> list[WorkerProcess]:
+            self._tend()
+            with suppress(RuntimeError):  # one has just ended
+                return [worker for worker in self._awake() if worker.metric("reprise_instances_in_total")]
+            return []
+
+        return self._chance.choice(wait_for(owners, "a worker that serves a shard"))
+
+    def _spring(self, phase: str, number: signal.Signals) -> None:
+        moment = [0, self._chance.random(), self._chance.random(), 9][self._struck[phase] % 4]
+        self._struck[phase] += 1
+        # A hand-over brings a snapshot and then a recovery.
+        leaving = None if phase == "commit" else self._owner()
+        (self._traps / "unset").write_text(f"{number} {moment}")
+        (self._traps / "unset").rename(self._traps / phase)
+        if leaving:
+            leaving.process.terminate()
+        self.wait_for(lambda: any(self._traps.glob("sprung-*")), f"a {phase}")
+        [sprung] = self._traps.glob("sprung-*")
+        [victim] = [it for it in self._application.workers if sprung.name == f"sprung-{it.process.pid}"][-1:]
+        if number == signal.SIGSTOP:
+            self._thaw_at[victim] = time.monotonic() + FROZEN_SECONDS
+            wait_for(lambda: victim.is_frozen, "the worker to freeze")
+        else:
+            victim.wait()
+        sprung.unlink()
+
+    def _restart_broker(self) -> None:
+        self.wait_for(self._is_replicated, "every replica to catch up")
+        broker = self._chance.choice(self._brokers)
+        self._chance.choice([broker.kill, broker.stop])()
+        broker.start()
+        broker.wait_until_up()
+
+    def _is_replicated(self) -> bool:
+        with suppress(KafkaException):
+            topics = self._application.admin.list_topics(timeout=2).topics.values()
+            return all(len(it.isrs) == len(self._brokers) for topic in topics for it in topic.partitions.values())
+        return False

@@ -1,0 +1,55 @@
+"""Live traffic for the chaos run, with a few duplicates, corrections, tombstones and unreadable records in it."""
+
+import random
+import threading
+from collections.abc import Iterator
+
+import orjson
+
+from load_tests.harness.application import Application
+from load_tests.harness.traffic import traffic
+from load_tests.harness.waiting import PATIENCE_SECONDS
+
+MODELS = 12
+ODDITY_SHARE = 0.002
+BURST_SECONDS = 0.25
+
+
+class Feeder(threading.Thread):
+    """Sends `rate` instances a second until `finish`, so that every fault meets work under way."""
+
+    def __init__(self, application: Application, rate: float, seed: int) -> None:
+        super().__init__(daemon=True)
+        self._application, self._burst = application, max(1, round(rate * BURST_SECONDS))
+        self._producer = application.producer(**{"linger.ms": 20, "message.timeout.ms": 0})
+        self._records = _records(random.Random(seed))
+        self._finishing = threading.Event()
+        self.instances = 0
+
+    def run(self) -> None:
+        while not self._finishing.wait(BURST_SECONDS):
+            self._send(self._burst)
+
+    def finish(self, at_least: int) -> None:
+        self._finishing.set()
+        self.join()
+        self._send(at_least - self.instances)
+        if self._producer.flush(PATIENCE_SECONDS):
+            raise TimeoutError("Kafka did not take the traffic")
+
+    def _send(self, instances: int) -> None:
+        target = self.instances + instances
+        while self.instances < target:
+            role, key, value, is_new_instance = next(self._records)
+            self._producer.produce(self._application.topic(role), value, key)
+            self.instances += is_new_instance
+        self._producer.poll(0)
+
+
+def _records(chance: random.Random) -> Iterator[tuple[str, str, bytes | None, bool]]:
+    for role, document in traffic(10**12, MODELS, delay=500, concept_length=5000, labelled=0.8):
+        yield role, document["id"], orjson.dumps(document), role == "instances"
+        if chance.random() < ODDITY_SHARE:
+            other = {**document, "label": "high" if document.get("label") == "low" else "low"}
+            oddity = chance.choice([orjson.dumps(document), orjson.dumps(other), b"not JSON", None])
+            yield role, document["id"], oddity, False

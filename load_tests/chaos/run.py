@@ -1,0 +1,89 @@
+"""One chaos run: traffic and faults together, then calm, then the check."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from load_tests.chaos.checker import PROBE, Checker
+from load_tests.chaos.faults import Faults
+from load_tests.chaos.feeder import MODELS, Feeder
+from load_tests.harness.application import Application
+from load_tests.harness.brokers import LocalBroker
+
+BUDGET = 0.05
+SECONDS_FOR_A_FAULT = 6  # about; it sets the rate of the traffic
+CALM_ROUND = 4  # after this many faults, the workers must catch up
+
+
+class Plan(NamedTuple):
+    faults: int
+    instances: int  # at least
+    seed: int = 0
+    workers: int = 3
+    kinds: Sequence[str] = ()  # all by default
+    broken_commit: bool = False
+
+
+class Result(NamedTuple):
+    faults: Counter[str]
+    fates: dict[str, Counter[str]]
+    violations: list[str]
+
+
+def run_chaos(plan: Plan, brokers: list[LocalBroker], folder: Path, say: Callable[[str], None] = print) -> Result:
+    settings = f"shards={plan.workers}", f"labelling.budget={BUDGET}", "worker.snapshot_after=300ms"
+    with Application(",".join(broker.servers for broker in brokers), folder, *settings) as application:
+        application.create_topic("instances", 6)
+        application.create_topics()
+        variant = "broken" if plan.broken_commit else "sound"
+        faults = Faults(application, brokers, plan.workers, folder, plan.seed, variant)
+        faults.wait_for(faults.are_over, "the workers to start")
+        feeder = Feeder(application, plan.instances / (plan.faults * SECONDS_FOR_A_FAULT), plan.seed)
+        feeder.start()
+        struck = _strike(plan, faults, feeder, say)
+        feeder.finish(plan.instances)
+        faults.wait_for(faults.are_over, "the workers to come back")
+        _drain(application, faults)
+        probes = [{"id": PROBE, "model": f"m{model}", "features": {"x0": 0}} for model in range(MODELS)]
+        application.send("instances", probes)
+        _drain(application, faults)
+        for role in ("predictions", "drift_events", "label_requests", "dead_letters"):
+            application.settle(role)
+        checker = Checker(application.records, BUDGET)
+        return Result(struck, checker.fates, checker.violations(faults.metric))
+
+
+def _strike(plan: Plan, faults: Faults, feeder: Feeder, say: Callable[[str], None]) -> Counter[str]:
+    """Each kind comes once in a round, in a seeded order. Faults overlap, but may not starve the work."""
+    chance, kinds, started = random.Random(plan.seed), list(plan.kinds or faults.kinds), time.monotonic()
+    order = [kind for _ in range(plan.faults) for kind in chance.sample(kinds, len(kinds))][: plan.faults]
+    for index, kind in enumerate(order):
+        if index % CALM_ROUND == 0:
+            _catch_up(faults, max(1, feeder.instances))
+        faults.kinds[kind]()
+        say(f"{time.monotonic() - started:6.0f} s {feeder.instances:>11,} instances  fault {index + 1}: {kind}")
+        faults.pause(chance.uniform(0, 2))
+    return Counter(order)
+
+
+def _catch_up(faults: Faults, instances: int) -> None:
+    def has_caught_up() -> bool:
+        with suppress(RuntimeError):  # a worker has just ended
+            return faults.metric("reprise_predictions_total") >= instances
+        return False
+
+    faults.wait_for(has_caught_up, f"{instances:,} predictions")
+
+
+def _drain(application: Application, faults: Faults) -> None:
+    """A worker that has lost a record never gets there, and the checker then says what is missing."""
+    sent = {role: application.end_offsets(role) for role in ("instances", "labels")}
+    with suppress(TimeoutError):
+        faults.wait_for(
+            lambda: all(faults.metric(f"reprise_{role}_in_total") >= sum(ends) for role, ends in sent.items()),
+            "the workers to take everything in",
+        )
