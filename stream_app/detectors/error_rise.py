@@ -6,10 +6,11 @@ where errors come in runs, and the usual rates learn nothing from labels that ar
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Record, record
+from stream_app.compiled import Array, Record, record, single
 from stream_app.compiled.whole_program import part, whole
 from stream_app.memory.tickets import UNCERTAIN
 
@@ -44,9 +45,25 @@ ERROR_RISE = record(
 )
 
 
-def threshold_for(labels_between_false_alarms: float) -> float:
+class Rise(NamedTuple):
+    """The labels under suspicion: how many, the error rate that was expected of them, and the one that they had."""
+
+    labels: int
+    before: float
+    after: float
+    evidence: float
+
+
+def new_watch(labels_between_false_alarms: float) -> Array:
     """A CUSUM of true likelihood ratios passes h by chance at most once in e^h labels."""
-    return math.log(len(RISES) * labels_between_false_alarms)
+    return single(ERROR_RISE, threshold=math.log(len(RISES) * labels_between_false_alarms))
+
+
+def rise_of(watch: Record) -> Rise:
+    at = watch["evidence"].argmax()
+    labels = max(1, int(watch["labels"][at]))
+    rates = (float(watch[name][at]) / labels for name in ("expected_errors", "errors"))
+    return Rise(labels, next(rates), next(rates), float(watch["evidence"][at]))
 
 
 @part
@@ -78,12 +95,6 @@ def independence(watch: Record) -> float:
     """What one label is worth, as a share of an independent one."""
     correlation = min(0.9, max(0.0, watch.residual_products / (watch.residual_squares + 3.0)))
     return (1 - correlation) / (1 + correlation)
-
-
-@part
-def strongest(watch: Record) -> int:
-    """Which rise has the most evidence: an index of `evidence`, `labels`, `errors` and `expected_errors`."""
-    return int(watch.evidence[1] >= watch.evidence[0])
 
 
 @part
@@ -133,7 +144,7 @@ def observe_error(watch: Record, group: int, is_wrong: bool) -> int:
     watch.held_products += residual * watch.last_residual
     watch.last_residual = residual
 
-    evidence = watch.evidence[strongest(watch)]
+    evidence = max(watch.evidence[0], watch.evidence[1])
     if evidence >= watch.threshold:
         return DRIFT
     if evidence < CALM_BELOW or watch.held >= LONGEST_SUSPICION:

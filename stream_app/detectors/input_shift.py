@@ -13,7 +13,7 @@ import numpy as np
 from stream_app.compiled import Array, Record, grown, record, single
 from stream_app.compiled.whole_program import part, whole
 from stream_app.detectors.moved_rows import moved_between
-from stream_app.memory.row_log import RowLog, append
+from stream_app.memory.row_log import RowLog, append, finds_room
 from stream_app.strategies.interface import Moved
 from stream_app.strategies.work import Work, numbers_of, terms_of
 
@@ -59,7 +59,7 @@ class Shift(NamedTuple):
 
 
 class InputShift(NamedTuple):
-    """Call `with_room` when `has_room(log, step)` is false, then `observe_instance`; on an alarm, `shifted`."""
+    """Call `with_room` when `finds_signals` is false, then `observe_instance`; on an alarm, `shifted`."""
 
     watch: Array
     log: RowLog
@@ -81,6 +81,9 @@ class InputShift(NamedTuple):
             signals=grown(self.signals, signals),
             values=grown(self.values, signals, fill=np.nan),
         )
+
+    def trimmed(self) -> "InputShift":
+        return self._replace(log=self.log.trimmed())
 
     def shifted(self) -> tuple["InputShift", Shift]:
         """Place the change, put the old regime to sleep, and wake or start the one that fits."""
@@ -113,15 +116,15 @@ class InputShift(NamedTuple):
         signals["evidence"] = signals["suspect_blocks"] = signals["last_mean"] = watch["evidence"] = 0
         self.signals[live] = signals
 
-        changed = moved_between(self.log, entries[:-count], self.log, entries[-count:])
+        changed = moved_between(self.log, entries[:-count], entries[-count:])
         shift = Shift(int(entries["position"][-count]), int(watch["regime"]), changed)
         regimes = np.array([*numbers[-MOST_REGIMES:], made], np.int64)
         return self._replace(regimes=regimes, centres=centres[-MOST_REGIMES:].copy()), shift
 
 
 @part
-def has_signals(inputs: InputShift, step: Record) -> bool:
-    return TERM_SIGNALS + step.width <= len(inputs.signals)
+def finds_signals(inputs: InputShift, step: Record) -> bool:
+    return finds_room(inputs.log, step) and TERM_SIGNALS + step.width <= len(inputs.signals)
 
 
 @whole

@@ -98,7 +98,7 @@ def has_room(log: RowLog, row: Record) -> bool:
 
 
 @kernel
-def slide(log: RowLog) -> None:
+def _slide(log: RowLog) -> None:
     """Make room in place by dropping the rows past the limit, if they are enough to be worth the copying."""
     used = log.used[0]
     dropped = used.entries - log.limit
@@ -114,6 +114,14 @@ def slide(log: RowLog) -> None:
         log.numbers[at] = log.numbers[numbers + at]
     for at in range(used.terms):
         log.terms[at] = log.terms[terms + at]
+
+
+@inline_kernel
+def finds_room(log: RowLog, row: Record) -> bool:
+    """False if only `with_room` can make it."""
+    if not has_room(log, row):
+        _slide(log)
+    return has_room(log, row)
 
 
 @inline_kernel

@@ -1,4 +1,4 @@
-"""The settings of the default strategy."""
+"""The settings of the default strategy, and of the monitor, which shares its alarms."""
 
 from typing import Literal
 
@@ -9,13 +9,20 @@ from stream_app.settings.section import Section
 Member = Literal["linear", "network", "forest", "bayes", "trend", "short-echo", "long-echo", "last-labels"]
 
 
-class AdaptiveSettings(Section):
+class Alarms(Section):
+    false_alarm_every: int = Field(2_000_000, ge=100, le=10**15)
+    """On a steady stream, about one false drift in this many labels at most, and one in this many instances."""
+
+
+class MonitorSettings(Alarms):
+    kind: Literal["monitor"] = "monitor"
+
+
+class AdaptiveSettings(Alarms):
     kind: Literal["adaptive"] = "adaptive"
     max_concepts: int = Field(12, ge=1, le=100)
     """Concepts that a model keeps, the active one included. With 1, every drift starts afresh."""
     label_free_vote: bool = True
     """Whether inputs that return to a known regime wake its concept before any label comes."""
-    false_alarm_every: int = Field(2_000_000, ge=100, le=10**15)
-    """On a steady stream, at most one false drift in this many labels, and one in this many instances."""
     without: tuple[Member, ...] = ()
     """Opinions to leave out of the blend."""

@@ -6,6 +6,7 @@ from typing import Any
 # kind: (its settings in stream_app.settings, its class in this package)
 STRATEGIES: dict[str, tuple[str, str]] = {
     "adaptive": ("adaptive:AdaptiveSettings", "adaptive:Adaptive"),
+    "monitor": ("adaptive:MonitorSettings", "monitor:Monitor"),
     "two-layer": ("two_layer:TwoLayerSettings", "two_layer:TwoLayer"),
     "leaf-shift": ("trees:LeafShiftSettings", "leaf_shift:LeafShift"),
     "retraining": ("trees:RetrainingSettings", "retraining:Retraining"),

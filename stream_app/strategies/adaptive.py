@@ -16,7 +16,7 @@ from stream_app.detectors.error_rise import (
     QUIET,
     WARNING,
     forget_suspicion,
-    threshold_for,
+    new_watch,
 )
 from stream_app.detectors.input_shift import InputShift
 from stream_app.detectors.moved_rows import moved_between
@@ -153,7 +153,7 @@ class Adaptive:
         pool.ledger["concepts_made"] += 1
         number = int(pool.ledger["concepts_made"][0])
         pool.concepts[seat] = single(CONCEPT, id=number)[0]
-        watch = single(ERROR_RISE, threshold=threshold_for(self._settings.false_alarm_every))
+        watch = new_watch(self._settings.false_alarm_every)
         for name in ("residual_squares", "residual_products"):
             watch[name] = pool.watches[name][pool.ledger["active"][0]]
         pool.watches[seat] = watch[0]
@@ -248,7 +248,7 @@ class Adaptive:
                 began,
                 float(watch["expected_errors"][rise]) / labels,
                 int(watch["errors"][rise]) / labels,
-                moved_between(examples.log, before, examples.log, after),
+                moved_between(examples.log, before, after),
             )
         ]
 

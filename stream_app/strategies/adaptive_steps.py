@@ -8,7 +8,7 @@ from stream_app.compiled import Array, Record
 from stream_app.compiled.whole_program import part, whole
 from stream_app.concepts.weighing import OUTDONE, Concepts, weigh
 from stream_app.detectors.error_rise import DRIFT, QUIET
-from stream_app.detectors.input_shift import InputShift, has_signals, observe_instance
+from stream_app.detectors.input_shift import InputShift, finds_signals, observe_instance
 from stream_app.labelling.choice import choose
 from stream_app.learners.arithmetic import clear, to_probabilities
 from stream_app.learners.blend import blend_scores, learn_blend, level
@@ -27,7 +27,7 @@ from stream_app.learners.examples import Examples, entry_of, keep, oldest_in_ful
 from stream_app.learners.scratch import Scratch
 from stream_app.learners.served import NOT_KEPT, Served, has_place, keep_opinions, take_opinions
 from stream_app.learners.training import correct, learn
-from stream_app.memory.row_log import RowLog, has_room, slide
+from stream_app.memory.row_log import finds_room
 from stream_app.strategies.work import PREDICT, Work, numbers_of, serve, terms_of
 
 # The opinions that are blended: the generalist's, the serving concept's, the neighbours', then the context's.
@@ -137,13 +137,6 @@ def _learn(model: Model, scratch: Scratch, work: Work, index: int) -> int:
     return verdict
 
 
-@part
-def _finds_room(log: RowLog, step: Record) -> bool:
-    if not has_room(log, step):
-        slide(log)
-    return has_room(log, step)
-
-
 @whole
 def advance(model: Model, scratch: Scratch, work: Work, start: int, stop: int) -> tuple[int, int]:
     """Returns the index of the first step not done, and why it stopped there."""
@@ -153,17 +146,13 @@ def advance(model: Model, scratch: Scratch, work: Work, start: int, stop: int) -
         if tally.count >= tally.survey_at:
             return index, NEEDS_ROOM
         if step.kind == PREDICT:
-            if not (
-                _finds_room(model.inputs.log, step)
-                and has_signals(model.inputs, step)
-                and has_place(model.served, step)
-            ):
+            if not (finds_signals(model.inputs, step) and has_place(model.served, step)):
                 return index, NEEDS_ROOM
             _predict(model, scratch, work, index)
             if observe_instance(model.inputs, work, step):
                 return index + 1, INPUTS_SHIFTED
         else:
-            if not _finds_room(model.examples.log, step):
+            if not finds_room(model.examples.log, step):
                 return index, NEEDS_ROOM
             verdict = _learn(model, scratch, work, index)
             if verdict != QUIET:

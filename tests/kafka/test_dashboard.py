@@ -27,7 +27,11 @@ class Prometheus(Process):
         rules = [str(DEPLOY / "prometheus" / "rules.yml")]
         intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config.write_text(json.dumps({"global": intervals, "rule_files": rules, "scrape_configs": jobs}))
-        options = f"--config.file={config}", f"--storage.tsdb.path={folder}", f"--web.listen-address=127.0.0.1:{self.port}"
+        options = (
+            f"--config.file={config}",
+            f"--storage.tsdb.path={folder}",
+            f"--web.listen-address=127.0.0.1:{self.port}",
+        )
         super().__init__(["prometheus", *options], folder / "log")
 
     def ask(self, path, **parameters):
@@ -90,7 +94,9 @@ def test_every_query_gets_data_from_a_prometheus_that_scrapes_a_worker(watched):
         wanted = {"application": app.topology.name, "model": AWKWARD}[variable["name"]]
         assert prometheus.ask(f"label/{label}/values", **{"match[]": selector}) == [wanted]
 
-    sums = re.search(r"is 0 on every scrape.*?```promql\n(.*?)```", (DEPLOY.parent / "docs/metrics.md").read_text(), re.S)
+    sums = re.search(
+        r"is 0 on every scrape.*?```promql\n(.*?)```", (DEPLOY.parent / "docs/metrics.md").read_text(), re.S
+    )
     assert [it["value"][1] for query in sums[1].splitlines() for it in prometheus.series(query)] == ["0", "0"]
 
     rules = [rule for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]

@@ -73,7 +73,10 @@ def test_warm_start_freeze_and_rollback_hold_across_restarts(application, tmp_pa
 
     assert "version 500" in command(app, "models", "import", tmp_path / "exported.model", "--model", "copy").out
     listed = [line.split() for line in command(app, "models", "list").out.splitlines()[1:]]
-    assert {row[0]: (row[2], row[4]) for row in listed} == {"eu\\x1b[2J": ("running", "510"), "copy": ("running", "500")}
+    assert {row[0]: (row[2], row[4]) for row in listed} == {
+        "eu\\x1b[2J": ("running", "510"),
+        "copy": ("running", "500"),
+    }
     assert "rolls back to       500, 0\n" in command(app, "models", "show", MODEL).out
 
     events = [event for event in app.read("drift_events") if event["kind"] == "control"]

@@ -105,4 +105,7 @@ def test_check_names_each_missing_acl(app, broker):
 def test_a_missing_topic_that_may_not_be_created_is_named(application, broker):
     app = application(topology="static", servers=broker.servers)
     broker.allow_only(app.topology, WORKERS_ACLS)
-    assert f"may not create the missing topic {app.topic('instances')}" in command(app, "check", overrides=broker.login()).err
+    assert (
+        f"may not create the missing topic {app.topic('instances')}"
+        in command(app, "check", overrides=broker.login()).err
+    )
