@@ -16,10 +16,12 @@ class Alarms(Section):
 
 class MonitorSettings(Alarms):
     kind: Literal["monitor"] = "monitor"
+    """Alarms and label requests for the predictions that instances carry."""
 
 
 class AdaptiveSettings(Alarms):
     kind: Literal["adaptive"] = "adaptive"
+    """A committee of learners, a pool of concepts, and alarms from labels and from inputs."""
     max_concepts: int = Field(12, ge=1, le=100)
     """Concepts that a model keeps, the active one included. With 1, every drift starts afresh."""
     label_free_vote: bool = True
