@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ TO_JSON = {".": str.maketrans(';,"[{tfn', ",!!!!!!!"), ",": str.maketrans(';,."[
 BOOLEANS = {"true": True, "false": False}
 NO_NUMBER = re.compile(r"n/?a|null|none|[+-]?(nan|inf|infinity)|[?.-]|\\N|#[\w/]+[!?]?", re.IGNORECASE)
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+( ?[%$€£¥°]| [^\W\d])\S{0,5}")
+WITH_UNIT = re.compile(r"[(-]?([$€£¥])\s?[(-]?[\d.,]+\)?|-?\d[\d.,\s]*?(\s?[%$€£¥°]\S{0,5}|\s[^\W\d]\S{0,5})")
+CODE = re.compile(r"0[0-9]+")
 
 
 def _number_pattern(decimal: str, groups: str) -> re.Pattern[str]:
@@ -41,11 +42,35 @@ def number_in(cell: str, decimal: str) -> float | None:
     return None if (len(digits) > EXACT_DIGITS and digits.isdigit()) or abs(number) == float("inf") else number
 
 
+def _filled(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in cells if cell and not NO_NUMBER.fullmatch(cell)]
+
+
+def unit_of(cells: Sequence[str]) -> str:
+    """What stands beside the number in every cell, as in a column of prices or shares. Empty if nothing does."""
+    units = set()
+    for cell in cells:
+        if found := WITH_UNIT.fullmatch(cell):
+            units.add((found[1] or found[2]).strip())
+        elif cell and not NO_NUMBER.fullmatch(cell):
+            return ""
+    return units.pop() if len(units) == 1 else ""
+
+
+def without_unit(cells: Sequence[str], unit: str) -> Sequence[str]:
+    if not unit:
+        return cells
+    spaced = re.compile(rf"\s*{re.escape(unit)}\s*")
+    return [spaced.sub("", cell, count=1) for cell in cells]
+
+
 def decimal_mark(columns: dict[str, list[str]], separator: str) -> str:
     """The mark that the cells prove. `1,234` proves none, and is refused where nothing else does."""
+    if separator == "," and not any("," in "".join(cells) for cells in columns.values()):
+        return "."
     proofs, doubtful = {".": 0, ",": 0}, None
     for name, cells in columns.items():
-        for cell in set(cells):
+        for cell in set(without_unit(cells, unit_of(cells))):
             if "." not in cell and "," not in cell:
                 continue
             with_point, with_comma = number_in(cell, "."), number_in(cell, ",")
@@ -76,17 +101,26 @@ class FeatureColumn:
     """Reads one column's cells, and keeps count of those that do not fit it."""
 
     def __init__(self, name: str, head: Sequence[str], decimal: str) -> None:
-        self.name, self.decimal = name, decimal
-        filled = [cell for cell in head if cell and not NO_NUMBER.fullmatch(cell)]
-        numbers = {cell for cell in set(filled) if cell.isdigit() or number_in(cell, decimal) is not None}
-        self.is_numeric = 2 * sum(cell in numbers for cell in filled) >= len(filled)
-        has_units = not self.is_numeric and 2 * sum(bool(WITH_UNIT.fullmatch(cell)) for cell in filled) > len(filled)
-        self.with_unit = filled[0] if has_units else None
-        self.misfits = 0
-        self.first_misfit = (0, "")
+        self.name, self.decimal, self.unit = name, decimal, unit_of(head)
+        self.misfits, self.first_misfit = 0, (0, "")
+        self.is_numeric, self.first_code, self.first_with_unit = True, "", ""
+        if self._all_plain_numbers(head) is None:
+            self._judge(_filled(without_unit(head, self.unit)))
+
+    def _judge(self, cells: list[str]) -> None:
+        numbers = {cell for cell in set(cells) if cell.isdigit() or number_in(cell, self.decimal) is not None}
+        self.is_numeric = 2 * sum(cell in numbers for cell in cells) >= len(cells)
+        # One postcode with a leading zero shows that the others are no numbers either.
+        if self.is_numeric and all(map(str.isdigit, numbers)):
+            self.first_code = next(filter(CODE.fullmatch, cells), "")
+        elif not self.is_numeric and 2 * len(with_unit := list(filter(WITH_UNIT.fullmatch, cells))) > len(cells):
+            self.first_with_unit = with_unit[0]
 
     def values(self, cells: Sequence[str], lines: Sequence[int]) -> Array | list[Any]:
-        if (numbers := self._all_plain_numbers(cells)) is not None:
+        cells = without_unit(cells, self.unit)
+        if self.first_code:
+            return [None if not cell or NO_NUMBER.fullmatch(cell) else cell for cell in map(str.strip, cells)]
+        if self.is_numeric and (numbers := self._all_plain_numbers(cells)) is not None:
             return numbers
         meanings = {cell: self._meaning(cell.strip()) for cell in set(cells)}
         if self.is_numeric:
@@ -97,21 +131,23 @@ class FeatureColumn:
             self.misfits += len(rows)
         return list(map(meanings.__getitem__, cells))
 
-    def note(self) -> str | None:
-        if self.with_unit:
-            return f"Column {self.name!r} was read as text, as its numbers carry a unit, like {self.with_unit!r}."
+    def notes(self) -> Iterator[str]:
+        column = f"Column {self.name!r}"
+        if self.unit:
+            yield f"{column} was read without its unit, {self.unit!r}."
+        if self.first_with_unit:
+            yield f"{column} was read as text, as its numbers carry different units, like {self.first_with_unit!r}."
+        if self.first_code:
+            yield f"{column} was read as codes, because of {self.first_code[:40]!r}. features.types can say otherwise."
         if self.misfits:
             line, cell = self.first_misfit
-            return (
-                f"Column {self.name!r} holds numbers, but {self.misfits:,} of its cells are not numbers. "
+            yield (
+                f"{column} holds numbers, but {self.misfits:,} of its cells are not numbers. "
                 f"The first is {cell[:40]!r} on line {line}."
             )
-        return None
 
     def _all_plain_numbers(self, cells: Sequence[str]) -> Array | None:
         """The usual column is all but a JSON array, which parses many times faster than cell by cell."""
-        if not self.is_numeric:
-            return None
         text = ";".join(cells)
         if ";;" in f";{text};":
             text = ";".join([cell or "NA" for cell in cells])
@@ -129,4 +165,4 @@ class FeatureColumn:
             return number
         if not cell or (self.is_numeric and NO_NUMBER.fullmatch(cell)):
             return None
-        return BOOLEANS.get(cell.lower(), unicodedata.normalize("NFC", cell))
+        return BOOLEANS.get(cell.lower(), unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " "))

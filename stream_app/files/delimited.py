@@ -44,7 +44,7 @@ class Delimited(Source):
             yield Records(Grid(columns, len(lines)), lines, bad)
 
     def notes(self) -> list[str]:
-        return self.layout.notes + [note for column in self.features.values() if (note := column.note())]
+        return self.layout.notes + [note for column in self.features.values() for note in column.notes()]
 
     def _rectangular(self, found: Cells) -> tuple[list[str], Sequence[int], dict[int, BadRow]]:
         """Drops the header and empty rows, and blanks the rows that do not fit."""

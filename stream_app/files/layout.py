@@ -34,7 +34,9 @@ class Layout(NamedTuple):
 
 def find_layout(path: Path, lines: list[str], reading: Reading) -> Layout:
     declared = EXCELS_SEPARATOR_LINE.fullmatch(lines[0])
-    candidates = reading.separator or (declared[1] if declared else SEPARATORS)
+    text = "".join(lines)
+    present = [separator for separator in SEPARATORS if separator in text] or [","]
+    candidates = reading.separator or (declared[1] if declared else present)
     tables = {separator: _rows(lines, separator)[bool(declared) :] for separator in candidates}
     separator = max(tables, key=lambda separator: _fit(tables[separator], reading))
     rows = tables[separator]
@@ -69,7 +71,7 @@ def find_layout(path: Path, lines: list[str], reading: Reading) -> Layout:
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
     rows = (
-        Row(line, [cell.strip() for cell in cells])
+        Row(line, list(map(str.strip, cells)))
         for found in split_blocks(iter([Block(1, lines)]), separator)
         for line, cells in zip(found.lines, found.rows(), strict=True)
     )

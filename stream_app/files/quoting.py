@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Container, Iterator, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
 from stream_app.events.rejections import MAX_RECORD_BYTES
@@ -41,7 +41,8 @@ def _split(block: Block, separator: str, last: bool) -> tuple[Cells, list[str]]:
         too_large = {number for number, line in zip(numbers, lines, strict=True) if len(line) > MAX_RECORD_BYTES}
     if '"' not in text:
         cells = text.removesuffix("\n").replace("\n", separator).split(separator)
-        return Cells(cells, [line.count(separator) + 1 for line in lines], numbers, too_large), []
+        widths = [count + 1 for count in map(str.count, lines, repeat(separator))]
+        return Cells(cells, widths, numbers, too_large), []
     rows, starts, at = [], [], 0
     while at < len(lines):
         resumed = at

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from stream_app.events.fields import texts_of
 from stream_app.events.grid import Grid
 from stream_app.files.rows import Rows
 from stream_app.files.source import Document
-from stream_app.settings.section import parse_duration
+from stream_app.settings.section import MILLISECONDS, parse_duration
 
 END = np.iinfo(np.int64).max
 NO_LABELS = Grid({}, 0)
@@ -132,7 +131,8 @@ class Schedule:
         if self.by_label_time:
             return f"{which}, at their label_timestamp"
         if milliseconds:
-            return f"{which}, {timedelta(milliseconds=milliseconds)} late".replace(", 0:00:00", "")
+            unit, size = next((unit, size) for unit, size in reversed(MILLISECONDS.items()) if milliseconds % size == 0)
+            return f"{which}, {milliseconds // size:,}{unit} late"
         return f"{which}, {rows:,} rows late" if rows else f"{which}, with no delay"
 
     def _due(self, rows: Rows, clocks: Array) -> Array:

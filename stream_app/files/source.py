@@ -1,5 +1,6 @@
 """What the reader of each format is told, and what it gives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from stream_app.events.rejections import Rejection
 HEAD_ROWS = 1000  # how a file is laid out and spelled is judged from this many rows, whatever the size of a chunk
 CHUNK_CHARACTERS = 2**18
 FEWEST_CHUNK_ROWS, MOST_CHUNK_GROWTH = 500, 8  # a chunk of long rows grows, as each column costs it some fixed time
+WORD_GAP = re.compile(r"(?<=[^\W_])[ _-](?=[^\W_])")
 
 Document = dict[str, Any]
 
@@ -65,7 +67,8 @@ class Source(ABC):
 
 
 def same_name(name: str, wanted: str) -> bool:
-    return name.strip().casefold() == wanted.strip().casefold()
+    """`Label Timestamp` and `labelTimestamp` are `label_timestamp`, but `_id` is not `id`."""
+    return WORD_GAP.sub("", name.strip().casefold()) == WORD_GAP.sub("", wanted.strip().casefold())
 
 
 def quoted(values: Sequence[str], most: int = 8) -> str:

@@ -43,7 +43,8 @@ def blocks(path: Path, encoding: str | None) -> Iterator[Block]:
         try:
             text, first_line = io.TextIOWrapper(file, encoding, errors="surrogateescape"), 1
             size = source.CHUNK_CHARACTERS
-            while lines := text.readlines(size):
+            # `text.readlines` would ask a gzip file, in Python and for each line, whether it is closed.
+            while lines := io.StringIO(text.read(size) + text.readline()).readlines():
                 yield Block(first_line, lines)
                 first_line += len(lines)
                 if len(lines) < source.FEWEST_CHUNK_ROWS:

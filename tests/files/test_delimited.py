@@ -45,6 +45,9 @@ SAVED_AS = {
     "thousands comma": CLEAN.replace("1234.5", '"1,234.5"'),
     "accountant's minus": CLEAN.replace("-2.25", "(2.25)"),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "currency before": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2.25", "($2.25)"),
+    "currency after": SEMICOLONS.replace("1234.5", "1.234,50\N{NO-BREAK SPACE}€").replace("-2.25", "-2,25 €"),
+    "unit": CLEAN.replace("1234.5", "1234.5 kg").replace("-2.25", "-2.25 kg"),
     "spreadsheet error": CLEAN.replace("\n,books", "\n#DIV/0!,books"),
     "separate accent": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
 }
@@ -92,7 +95,19 @@ def test_options_settle_what_is_ambiguous(path):
 def test_codes_keep_their_spelling(path):
     found = read(path, "id,code,label\n1.0,01,1.0\n1.10,12345678901234567,01\n1e3,7,1.50\n")
     assert [(row["id"], row["label"]) for row in found.rows] == [("1", "1"), ("1.10", "01"), ("1e3", "1.50")]
-    assert found.column("code") == ["01", "12345678901234567", 7]
+    assert found.column("code") == ["01", "12345678901234567", "7"]
+
+
+def test_one_code_in_a_column_of_digits_makes_codes_of_them_all(path):
+    found = read(path, "postcode,count,label\n10115,0,a\n01234,10,b\nNA,7,a\n")
+    assert (found.column("postcode"), found.column("count")) == (["10115", "01234", None], [0, 10, 7])
+    assert "'postcode' was read as codes, because of '01234'" in found.notes
+
+
+@pytest.mark.parametrize("name", ["Label Timestamp", "labelTimestamp", "label-timestamp"])
+def test_a_role_is_found_however_its_words_are_joined(path, name):
+    (row,) = read(path, f"_id,timestamp,{name},label\n5,2024-01-01,2024-01-02,a\n").rows
+    assert row == {"id": "0", "features": {"_id": 5}, "label": "a"}
 
 
 def test_na_is_missing_among_numbers_and_a_category_among_words(path):
@@ -101,9 +116,10 @@ def test_na_is_missing_among_numbers_and_a_category_among_words(path):
 
 
 def test_cells_that_do_not_fit_their_column_are_noted(path):
-    notes = read(path, "x,price,label\n1,$5,a\nabout 2,$6.50,a\n3,$7,b\n").notes
+    notes = read(path, "x,price,share,label\n1,$5,1%,a\nabout 2,€6.50,2%,a\n3,$7,,b\n").notes
     assert "'about 2' on line 3" in notes
     assert "'price' was read as text" in notes
+    assert "'share' was read without its unit, '%'" in notes
 
 
 def test_a_bad_row_is_a_dead_letter_and_keeps_its_number(path):
