@@ -26,14 +26,19 @@ PAPER = {
     (4, "lokay-m", "limited"): ((53.6, 1), (63.0, 5), (52.6, 1)),
 }
 PAPER_LABEL_SHARES = {"farmer-d": "27", "lokay-m": "64 to 82"}
-VARIANTS = {
-    "The defaults": (),
-    "`trend.rule=monotonic`": ("strategy.trend.rule=monotonic",),
-    "`trend.rule=slope`": ("strategy.trend.rule=slope",),
-    "`delay_period=0`": ("strategy.delay_period=0",),
-    "`delay_period=100`": ("strategy.delay_period=100",),
-    "`labelling.budget=0.1`": ("labelling.budget=0.1",),
-}
+# The table whose topology to run, and what to set.
+VARIANTS = (
+    (2,),
+    (2, "strategy.tree.pruning=0.03"),
+    (3,),
+    (4,),
+    (4, "strategy.trend.rule=monotonic"),
+    (4, "strategy.trend.rule=slope"),
+    (4, "strategy.trend.rule=slope", "strategy.trend.slope=0.0005"),
+    (4, "strategy.delay_period=0"),
+    (4, "strategy.delay_period=100"),
+    (4, "labelling.budget=0.1"),
+)
 VARIANT_SEEDS = range(5)
 
 
@@ -51,7 +56,8 @@ def _score(folder: Path, number: int, mailbox: str, training_set: str, size: int
     settings = (f"strategy.training_set={training_set}", f"strategy.training_size={size}", *overrides)
     labels = "requested" if TABLES[number] == "leaf-shift" else "all"
     run = run_stream(folder, f"enron_{mailbox}", TABLES[number], *settings, labels=labels)
-    return Score(100 * run.is_right[size:].mean(), int(run.gauges["trainings"]), run.requests / len(run.is_right))
+    share = run.requests / len(run.is_right) if labels == "requested" else 1.0
+    return Score(100 * run.is_right[size:].mean(), int(run.gauges["trainings"]), share)
 
 
 def _best(folder: Path, number: int, mailbox: str) -> str:
@@ -60,8 +66,8 @@ def _best(folder: Path, number: int, mailbox: str) -> str:
     return f"{ours} / {theirs}"
 
 
-def _over_seeds(folder: Path, mailbox: str, overrides: tuple[str, ...]) -> list[str]:
-    scores = [_score(folder, 4, mailbox, "limited", 200, f"seed={seed}", *overrides) for seed in VARIANT_SEEDS]
+def _over_seeds(folder: Path, mailbox: str, number: int, overrides: list[str]) -> list[str]:
+    scores = [_score(folder, number, mailbox, "limited", 200, f"seed={seed}", *overrides) for seed in VARIANT_SEEDS]
     accuracies, _, shares = zip(*scores, strict=True)
     return [f"{min(accuracies):.1f} to {max(accuracies):.1f}", percent(shares)]
 
@@ -93,10 +99,13 @@ def enron_tables(folder: Path) -> Iterator[str]:
         ],
     )
     yield table(
-        f"Variants of `leaf-shift` over {len(VARIANT_SEEDS)} seeds: accuracy's range and the mean share of labels",
+        f"A limited set of 200, over {len(VARIANT_SEEDS)} seeds: accuracy's range and the mean share of labels",
         ["", *(f"{mailbox} {measure} (%)" for mailbox in MAILBOXES for measure in ("accuracy", "labels"))],
         [
-            [name, *(cell for mailbox in MAILBOXES for cell in _over_seeds(folder, mailbox, overrides))]
-            for name, overrides in VARIANTS.items()
+            [
+                ", ".join(f"`{word.removeprefix('strategy.')}`" for word in (TABLES[number], *overrides)),
+                *(cell for mailbox in MAILBOXES for cell in _over_seeds(folder, mailbox, number, overrides)),
+            ]
+            for number, *overrides in VARIANTS
         ],
     )

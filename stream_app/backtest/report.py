@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stream_app.backtest.summary import FLOORS, Summary, columns_line
 from stream_app.backtest.tally import Tally
 from stream_app.web import plots
-from stream_app.web.history import History
+from stream_app.web.history import NO_CONCEPT, History
 from stream_app.web.pages import render
 
 PLOTTED_CLASSES = 40
@@ -22,12 +22,13 @@ def report(rivals: Sequence[Rival]) -> str:
     summary, tally = rivals[0]
     overall = tally.overall
     curves: list[tuple[str, History, Hashable]] = [(r.summary["topology"], r.tally.overall, "right") for r in rivals]
-    curves += [(name, overall, key) for key, name in FLOORS.items() if key in overall.series]
+    curves += [(name, overall, key) for key, name in FLOORS.items() if name in summary["floors"]]
     classes = [name for name in summary["classes"] if ("class", name) in overall.series][:PLOTTED_CLASSES]
     models = [
         {
             "name": name,
             "accuracy": plots.accuracy(history),
+            "has_concepts": len(set(history.concepts.tolist()) - {NO_CONCEPT}) > 1,
             "concepts": plots.concepts(history),
             "concept_errors": plots.concept_errors(history),
             "indicators": plots.indicators(history),
@@ -40,6 +41,7 @@ def report(rivals: Sequence[Rival]) -> str:
         summary=summary,
         columns=columns_line(summary),
         models=models,
+        is_contest=len(rivals) > 1,
         overall=plots.accuracy(overall),
         comparison=plots.comparison(curves),
         q_statistic=plots.q_statistic(curves),

@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.tally import PREDICTED, RIGHT, ROWS, SCORED, Tally
 from stream_app.files.source import quoted
+from stream_app.web.history import History
 
 Summary = dict[str, Any]
 
 FLOORS = {"carried": "your model", "majority": "majority class", "last": "last label"}
 LISTED = 256
+ESTIMATE_WINDOW = 1000
 LIKE_NO_LABEL = {"na", "n/a", "nan", "null", "?", "#n/a"}
 
 
@@ -32,6 +36,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
         "accuracy": accuracy,
         "kappa": None if accuracy is None or chance is None else _share(accuracy - chance, 1 - chance),
         "estimated_accuracy": _share(overall.sums("confidence").sum(), overall.counts("confidence").sum()),
+        "estimate_error": _estimate_error(overall),
         "labels": replay.schedule.describe(),
         "labels_used": totals["labels_used"],
         "label_requests": totals["label_requests"],
@@ -45,7 +50,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
         "floors": {
             name: _share(overall.sums(key).sum(), overall.counts(key).sum())
             for key, name in FLOORS.items()
-            if key in overall.series
+            if key in overall.series and not (key == "carried" and _is_monitor(replay))
         },
         "classes": {
             name: {
@@ -92,7 +97,27 @@ def _share(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
+def _estimate_error(history: History) -> float | None:
+    """The mean distance between the estimate and the accuracy, over windows of about ESTIMATE_WINDOW rows."""
+    starts = np.arange(0, len(history.ends()), max(1, round(ESTIMATE_WINDOW / history.width)))
+    right, scored, confidence, confident = (
+        np.add.reduceat(figures(key), starts)
+        for key in ("right", "confidence")
+        for figures in (history.sums, history.counts)
+    )
+    known = scored * confident > 0
+    distances = abs(right[known] / scored[known] - confidence[known] / confident[known])
+    return _share(distances @ scored[known], scored[known].sum())
+
+
+def _is_monitor(replay: Replay) -> bool:
+    """Its predictions are those that the rows carry."""
+    return replay.topology.strategy.kind == "monitor"
+
+
 def _notes(replay: Replay, tally: Tally, classes: list[str], types: dict[str, str]) -> Iterator[str]:
+    if _is_monitor(replay) and "carried" not in tally.overall.series:
+        yield "No labelled row carries a prediction to watch. Name your model's column with --prediction-column."
     if letter := tally.first_dead_letter:
         yield f"Dead letters: {tally.totals['dead_letters']:,}. The first: {letter['detail']}"
     if replay.failures:

@@ -16,6 +16,14 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def change(before: float | None, after: float | None) -> str:
+    """With as many digits as it takes to tell the two apart."""
+    if before is None or after is None or number(before) != number(after):
+        return f"{number(before)} → {number(after)}"
+    digits = next((digits for digits in range(4, 10) if f"{before:.{digits}g}" != f"{after:.{digits}g}"), 3)
+    return f"{before:,.{digits}g} → {after:,.{digits}g}"
+
+
 def _plotly_script() -> Markup:
     from plotly.offline import get_plotlyjs  # only a whole page needs it, and a worker may never serve one
 
@@ -30,7 +38,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(percent=percent, number=number)
-_templates.globals.update(plotly_script=_plotly_script)
+_templates.globals.update(change=change, plotly_script=_plotly_script)
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

@@ -16,10 +16,11 @@ PALETTE = [BLUE, "#e8821e", GREEN, "#9558c8", "#d6508f", "#1aa5b8", "#8c6a4a", "
 MARKS = {
     "warning": ("warning", "line-ns-open", AMBER),
     "drift": ("drift", "triangle-down", RED),
-    "reuse": ("drift to a known concept", "diamond", GREEN),
+    "reuse": ("back to a known concept", "diamond", GREEN),
 }
 SMOOTHED_OVER = 200  # instances
 MOST_LISTED_CONCEPTS = 12
+CLASS_COLUMNS = 256
 
 
 def accuracy(history: History) -> Figure:
@@ -96,11 +97,16 @@ def q_statistic(rivals: Sequence[tuple[str, History, Hashable]]) -> Figure:
 
 
 def classes(history: History, names: Sequence[str]) -> Figure:
-    counts = np.array([history.counts(("class", name)) for name in names])
+    """Each class's share of the labelled rows, in columns that are wide enough to see."""
+    ends = history.ends()
+    starts = np.arange(0, len(ends), -(-len(ends) // CLASS_COLUMNS))
+    labelled, *counts = (
+        np.add.reduceat(history.counts(key), starts) for key in ("right", *(("class", name) for name in names))
+    )
     heatmap = {
         "type": "heatmap",
-        "x": np.append(history.start, history.ends()).tolist(),
-        "z": [_rounded(_ratio(row, history.counts("right")), 2) for row in counts],
+        "x": [history.start, *ends[starts[1:] - 1].tolist(), history.stop],
+        "z": [_rounded(_ratio(row, labelled), 2) for row in counts],
         "zmin": 0,
         "zmax": 1,
         "ygap": 2,
@@ -108,7 +114,7 @@ def classes(history: History, names: Sequence[str]) -> Figure:
         "showscale": False,
         "hovertemplate": "%{z:.0%} of the rows near %{x:,.0f}<extra></extra>",
     }
-    labels = [_as_text(name if len(name) <= 16 else name[:15] + "…") for name in names]
+    labels = [_as_text(name if len(name) <= 14 else name[:13] + "…") for name in names]
     axis = {"tickvals": list(range(len(names))), "ticktext": labels, "autorange": "reversed", "showgrid": False}
     return _figure(history, [heatmap], 80 + 20 * len(names), hover="closest", **axis)
 

@@ -1,3 +1,4 @@
+from stream_app.web.pages import change
 from tests.browser import MARKUP, assert_sound, chromium, texts
 from tests.commands import reprise, some_payments, write_csv
 
@@ -33,3 +34,14 @@ def test_the_report_opens_offline_and_keeps_users_text_as_text(tmp_path):
         page.get((tmp_path / "referee" / "report.html").as_uri())
         assert_sound(page)
         assert any(f"amount {MARKUP}" in cell for cell in texts(page, "td"))
+
+
+def test_a_file_with_no_labels_has_a_report_too(tmp_path):
+    file = write_csv(tmp_path / "rows.csv", [{"x": number} for number in range(20)])
+    result = reprise("backtest", file, "--out", tmp_path, "--label-column", "none", "--compare", "static,referee")
+    assert result.status == 0, result.err
+    assert "no row has a label" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_small_move_gets_the_digits_that_show_it():
+    assert (change(80.123, 108.4), change(0.90812, 0.90838)) == ("80.1 → 108", "0.9081 → 0.9084")

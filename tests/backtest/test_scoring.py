@@ -35,6 +35,24 @@ def test_each_models_floors_know_only_the_labels_that_have_arrived():
     assert backtest(rows, static(), label_delay=2).summary["floors"] == {"majority class": 3 / 7, "last label": 2 / 7}
 
 
+def test_the_estimates_error_is_taken_in_windows_so_that_misses_do_not_cancel():
+    carried = {"label": "a", "probabilities": {"a": 0.75, "b": 0.25}}
+    rows = [{"features": {}, "prediction": carried, "label": label} for label in "a" * 1000 + "ab" * 500]
+    summary = backtest(rows, load_topology("monitor")).summary
+    assert (summary["accuracy"], summary["estimated_accuracy"], summary["estimate_error"]) == (0.75, 0.75, 0.25)
+    assert list(summary["floors"]) == ["majority class", "last label"]
+
+
+def test_a_monitor_with_nothing_to_watch_says_so():
+    summary = backtest([{"x": 1, "label": "a"}], load_topology("monitor")).summary
+    assert "--prediction-column" in summary["notes"][0]
+
+
+def test_no_rows_give_no_figures():
+    summary = backtest([], static()).summary
+    assert (summary["rows"], summary["accuracy"], summary["estimate_error"]) == (0, None, None)
+
+
 def test_spellings_of_a_class_are_one_class_and_look_alikes_are_noted():
     rows = [{"x": 1, "label": label} for label in (1, 1.0, "1", "one", "01", True, "true", "True", "NA")]
     summary = backtest(rows, static("messages.class_aliases.one=1")).summary
