@@ -97,6 +97,15 @@ groups:
           summary: "{{ $labels.application }} predicts, but has had no label for six hours."
           runbook: docs/runbook.md#repriselabelsstopped
 
+      - alert: RepriseSilenceCutShort
+        expr: |
+          sum by (application) (increase(reprise_instances_expired_total[15m])) > 0
+          and on (application) reprise_silence_after_seconds > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.application }} forgets instances before their silence is over, and does not learn them."
+          runbook: docs/runbook.md#reprisesilencecutshort
+
   - name: reprise-quality
     rules:
       - alert: RepriseAccuracyDropped

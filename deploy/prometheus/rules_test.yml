@@ -171,6 +171,23 @@ tests:
               summary: "a predicts, but has had no label for six hours."
               runbook: docs/runbook.md#repriselabelsstopped
 
+  - name: "RepriseSilenceCutShort: b forgets instances too, but has no silence policy"
+    interval: 1m
+    input_series:
+      - {series: 'reprise_instances_expired_total{application="a"}', values: 0x5 10+10x5}
+      - {series: 'reprise_silence_after_seconds{application="a"}', values: 3600x11}
+      - {series: 'reprise_instances_expired_total{application="b"}', values: 0+10x11}
+      - {series: 'reprise_silence_after_seconds{application="b"}', values: 0x11}
+    alert_rule_test:
+      - {alertname: RepriseSilenceCutShort, eval_time: 5m, exp_alerts: []}
+      - alertname: RepriseSilenceCutShort
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {application: a, severity: critical}
+            exp_annotations:
+              summary: "a forgets instances before their silence is over, and does not learn them."
+              runbook: docs/runbook.md#reprisesilencecutshort
+
   - name: "RepriseAccuracyDropped: n has too few labels to tell"
     interval: 1m
     input_series:

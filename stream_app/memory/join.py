@@ -127,16 +127,6 @@ def _answer(store: Store, books: Books, arrivals: Arrivals, slot: int) -> None:
 
 
 @kernel
-def _end_wait(store: Store, books: Books, arrivals: Arrivals, slot: int) -> bool:
-    """Whether the instance goes without a label. One that was being held is learned now."""
-    if store.outcomes[slot].label != NO_CLASS:
-        _answer(store, books, arrivals, slot)
-        return False
-    _drop(store, books, slot)
-    return True
-
-
-@kernel
 def _give_up_label(store: Store, books: Books, arrivals: Arrivals, slot: int) -> None:
     books.ledger[0].unmatched += 1
     _emit(store, books, arrivals, UNMATCHED, slot, NO_CLASS)
@@ -158,9 +148,12 @@ def _expire_one(store: Store, books: Books, arrivals: Arrivals) -> bool:
         ledger.over_max_answered += not is_full
         _drop(store, books, answered.head)
     elif waiting.size > limits.max_waiting:
-        ledger.over_max_waiting += _end_wait(store, books, arrivals, waiting.head)
+        # A held label goes with its instance. Learning it would teach the model only the classes that speak up.
+        ledger.over_max_waiting += 1
+        _drop(store, books, waiting.head)
     elif is_full and waiting.size > 0:
-        ledger.over_max_megabytes += _end_wait(store, books, arrivals, waiting.head)
+        ledger.over_max_megabytes += 1
+        _drop(store, books, waiting.head)
     elif early.size > limits.max_early or (is_full and early.size > 0):
         ledger.over_max_early += 1
         _give_up_label(store, books, arrivals, early.head)
@@ -169,9 +162,10 @@ def _expire_one(store: Store, books: Books, arrivals: Arrivals) -> bool:
         if outcome.label == NO_CLASS:
             ledger.presumed += 1
             outcome.label = arrivals.models[store.tickets[waiting.head].model].silence_code
-        _end_wait(store, books, arrivals, waiting.head)
+        _answer(store, books, arrivals, waiting.head)
     elif _is_due(store, WAITING, limits.waiting_age, now):
-        ledger.expired_by_age += _end_wait(store, books, arrivals, waiting.head)
+        ledger.expired_by_age += 1
+        _drop(store, books, waiting.head)
     elif _is_due(store, EARLY, limits.early_age, now):
         _give_up_label(store, books, arrivals, early.head)
     else:

@@ -92,6 +92,8 @@ CATALOGUE = {
                "Labels that wait for their instance."),
         Metric("labels_presumed_total", SHARD, itemgetter("presumed_labels"),
                "Instances that were given the class of labelling.silence_means."),
+        Metric("silence_after_seconds", WORKER, attrgetter("silence_after_seconds"),
+               "The setting labelling.silence_after, or 0 without one."),
         Metric("instances_waiting", SHARD, lambda shard: shard["memory"]["waiting"],
                "Instances that wait for a label."),
         Metric("instances_expired_total", SHARD, itemgetter("expired"), "Instances that were forgotten unlabelled."),

@@ -25,6 +25,7 @@ class WorkerReadings(NamedTuple):
     version: str
     strategy: str
     shards: int
+    silence_after_seconds: float
     is_ready: bool
     is_healthy: bool
 

@@ -69,5 +69,6 @@ class Metrics(Observer):
 
     def collect(self) -> Iterator[Any]:
         topology, is_ready, is_healthy = self._topology, not self.why_unready(), not self.why_unhealthy()
-        worker = WorkerReadings(self._version, topology.strategy.kind, topology.shards, is_ready, is_healthy)
+        silence = (topology.labelling.silence_after or 0) / 1000
+        worker = WorkerReadings(self._version, topology.strategy.kind, topology.shards, silence, is_ready, is_healthy)
         return families(topology, worker, dict(self._shards))

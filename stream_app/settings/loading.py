@@ -128,7 +128,7 @@ def _explain(problem: Mapping[str, Any], table: Table) -> str:
     """Names the key and never the value, which may be a secret."""
     key = ".".join(_path(problem["loc"], table))
     if problem["type"] != "extra_forbidden":
-        return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
+        return f"{key}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
     value = problem["input"]
     while isinstance(value, dict) and value:
         name, value = next(iter(value.items()))

@@ -1,8 +1,8 @@
 """A topology: everything that one application is set up with."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from stream_app.settings.engine import Features, Labelling, Memory, Models
 from stream_app.settings.messages import Messages
@@ -72,6 +72,12 @@ class Topology(Section):
         if isinstance(value, Section):
             return value
         return settings_class(value.get("kind") if isinstance(value, dict) else None).model_validate(value)
+
+    @model_validator(mode="after")
+    def _instances_outlast_the_silence(self) -> Self:
+        if self.memory.waiting_age is not None and self.memory.waiting_age < (self.labelling.silence_after or 0):
+            raise ValueError("memory.waiting_age is shorter than labelling.silence_after, so nothing would be learned")
+        return self
 
     def client_settings(self) -> dict[str, str]:
         """`kafka.*` with its secrets in the open."""
