@@ -22,6 +22,7 @@ class Shelf:
         self._idle: dict[int, bytes] = {}
         self._checkpoints: dict[int, dict[int, Part]] = {}  # by model and version
         self._last_used: dict[int, int] = {}  # in turns
+        self._forgotten: dict[int, float] = {}  # the concepts that each model had forgotten when it went idle
         self._turn = 0
         self._next_sweep = 0
         self.over_max_in_memory = 0
@@ -55,6 +56,8 @@ class Shelf:
         idle_before = self._turn - events - 1 - self._settings.idle_events
         idle = sum(self._last_used[number] < idle_before for number in oldest[:MOST_IDLED_AT_ONCE])
         for number in oldest[: max(idle, excess)]:
+            if forgotten := self._ready[number].strategy.gauges().get("concepts_forgotten"):
+                self._forgotten[number] = forgotten
             self._idle[number] = zlib.compress(pack(self._ready.pop(number).state()), 1)
         self.over_max_in_memory += max(0, excess)
         self._next_sweep = self._turn + (0 if idle == MOST_IDLED_AT_ONCE else self._settings.idle_events // 16)
@@ -64,6 +67,12 @@ class Shelf:
 
     def ready(self) -> Iterator[Model]:
         return iter(self._ready.values())
+
+    def concepts(self) -> tuple[float, int]:
+        """The most that a ready model keeps, and how many all models have forgotten."""
+        gauges = {number: model.strategy.gauges() for number, model in self._ready.items()}
+        forgotten = self._forgotten | {number: it.get("concepts_forgotten", 0) for number, it in gauges.items()}
+        return max((it["concepts"] for it in gauges.values()), default=0), int(sum(forgotten.values()))
 
     def checkpoint(self, number: int, version: int) -> None:
         """Keeps the last two checkpoints, and the last two of every tenth."""
@@ -93,10 +102,12 @@ class Shelf:
             yield from checkpoints.values()
 
     def state(self) -> dict[str, object]:
-        return {"turn": self._turn, "last_used": list(self._last_used.items()), "over": self.over_max_in_memory}
+        by_model = {"last_used": list(self._last_used.items()), "forgotten": list(self._forgotten.items())}
+        return {"turn": self._turn, "over": self.over_max_in_memory, **by_model}
 
     def restore(self, state: dict) -> None:
         self._turn, self._last_used, self.over_max_in_memory = state["turn"], dict(state["last_used"]), state["over"]
+        self._forgotten = dict(state["forgotten"])
 
     def restore_part(self, name: str, data: bytes) -> None:
         kind, number, *version = name.split("/")

@@ -40,7 +40,7 @@ def _bounds(shard: Shard, ledger: dict[str, int], sizes: dict[str, Any]) -> Stat
     shapes = [shape_of(model.schema, 0) for model in shard.shelf.ready()]
     columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
     classes = int(admission.directory.models["codes"].max(initial=0))
-    return {
+    bounds = {
         **{
             f"memory.max_{name}": _bound(used, getattr(memory, f"max_{name}"), ledger[f"over_max_{name}"])
             for name, used in sizes.items()
@@ -51,6 +51,10 @@ def _bounds(shard: Shard, ledger: dict[str, int], sizes: dict[str, Any]) -> Stat
         "features.max_columns": _bound(columns, features.max_columns, tally["over_max_columns"]),
         "features.max_terms": _bound(terms, features.max_terms, tally["over_max_terms"]),
     }
+    if max_concepts := getattr(shard.topology.strategy, "max_concepts", None):
+        kept, forgotten = shard.shelf.concepts()
+        bounds["strategy.max_concepts"] = _bound(kept, max_concepts, forgotten)
+    return bounds
 
 
 def _drift_counts(shard: Shard, owner: str) -> list[Statistics]:

@@ -23,11 +23,4 @@ def reported_statistics(engine: Engine) -> Statistics:
         "limit": limits.max_classes,
         "hits": sum(max(0, count - limits.max_classes) for count in classes),
     }
-    gauges = [model["gauges"] for model in models.values() if "concepts_forgotten" in model["gauges"]]
-    if gauges:
-        bounds["strategy.max_concepts"] = {
-            "used": max(gauge["concepts"] for gauge in gauges),
-            "limit": engine.topology.strategy.max_concepts,
-            "hits": sum(gauge["concepts_forgotten"] for gauge in gauges),
-        }
     return statistics
