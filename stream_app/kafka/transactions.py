@@ -54,12 +54,14 @@ class Transactions:
 
     def commit(self, writes: Iterable[Writes], offsets: list[TopicPartition]) -> None:
         action = "commit offsets of the input and control topics (it needs Read)"
+        topics = set()
         try:
             self._begin(offsets)
             for topic, values, keys, partition in writes:
                 action = f"write to the topic {topic}"
+                topics.add(topic)
                 deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), maxlen=0)
-            action = "write to the output topics and the state topic"
+            action = f"write to one of the topics {', '.join(sorted(topics))}"
             self._persist(self._producer.commit_transaction)
         except KafkaException as error:
             self._abort()

@@ -1,7 +1,8 @@
 """Asks Kafka what a worker would be allowed to do, without doing any of it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -13,21 +14,14 @@ from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import Cluster, control_topic, input_topics, state_topic
 from stream_app.operations.findings import FAILED, OK, WARNING, Finding
 
-SECONDS = 10
-CONNECTION_TRIES = 3
+SECONDS = 15
+TRIES = 5
 READ, WRITE, DESCRIBE_CONFIGS = AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS
 
 
 class Access(Cluster):
     def connection(self) -> Iterator[Finding]:
-        for tries_left in reversed(range(CONNECTION_TRIES)):
-            try:
-                brokers = len(self._admin.list_topics(timeout=SECONDS / CONNECTION_TRIES).brokers)
-                break
-            except KafkaException as error:
-                outage = self._explain(error.args[0], "list topics")
-                if not tries_left:
-                    raise outage from None
+        brokers = len(self._persist(lambda seconds: self._admin.list_topics(timeout=seconds), "list topics").brokers)
         protocol = self._topology.client_settings().get("security.protocol", "plaintext").upper()
         yield Finding(OK, "connection", f"{clients.servers(self._topology)} over {protocol}; brokers: {brokers}.")
 
@@ -52,10 +46,10 @@ class Access(Cluster):
 
     def group(self) -> Iterator[Finding]:
         name = self._topology.name
-        asked = self._admin.describe_consumer_groups(
-            [name], include_authorized_operations=True, request_timeout=SECONDS
+        describe = partial(self._admin.describe_consumer_groups, [name], include_authorized_operations=True)
+        group = self._persist(
+            lambda seconds: describe(request_timeout=seconds)[name].result(), f"describe the group {name}"
         )
-        group = self._answer(asked, f"describe the group {name}")
         _require([READ], group, f"the consumer group {name}")
         read = {place.topic for member in group.members for place in member.assignment.topic_partitions}
         if foreign := read - {state_topic(self._topology)}:
@@ -70,12 +64,21 @@ class Access(Cluster):
         # The refusal would be logged as fatal. A logger's lines wait for a `poll`, which never comes.
         rules |= {"error_cb": lambda _: None, "logger": logging.getLogger(__name__)}
         try:
-            clients.producer(self._topology, **rules).init_transactions(3 * SECONDS)
+            clients.producer(self._topology, **rules).init_transactions(2 * SECONDS)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.INVALID_TRANSACTION_TIMEOUT:
                 raise_if_lasting(error.args[0], "start transactions", name)
                 raise UnavailableError(f"No transaction coordinator answers: {error.args[0].str()}") from None
         yield Finding(OK, "transactions", f"Allowed: Write to the ids that start with {name}-.")
+
+    def _persist(self, ask: Callable[[float], Any], action: str) -> Any:
+        """A refused login shows only between tries, and a new cluster makes its coordinator only once it is asked for."""
+        for _ in range(TRIES):
+            try:
+                return ask(SECONDS / TRIES)
+            except KafkaException as error:
+                outage = self._explain(error.args[0], action)
+        raise outage
 
     def _answer(self, asked: dict[str, Any], action: str) -> Any:
         [answer] = asked.values()

@@ -52,8 +52,8 @@ class Registry:
         for reference in schema.references or ():
             if reference.name not in seen:
                 seen.add(reference.name)
-                place: Any = reference.subject, reference.version
-                found = self._ask(functools.partial(self._client.get_version, *place, deleted=True, fmt=self._form))
+                place: dict[str, Any] = {"subject_name": reference.subject, "version": reference.version}
+                found = self._ask(functools.partial(self._client.get_version, **place, deleted=True, fmt=self._form))
                 yield from self.references(self._whole(found.schema), seen)
                 yield reference.name, found.schema
 

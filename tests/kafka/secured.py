@@ -37,6 +37,10 @@ def _member(enum, camel_case):
     return enum[re.sub("(?<=[a-z])(?=[A-Z])", "_", camel_case).upper()]
 
 
+def _fields(acl):
+    return acl.restype, acl.name, acl.resource_pattern_type, acl.principal, acl.host, acl.operation, acl.permission_type
+
+
 def _certificate(folder, name, *options):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2 -subj"
     files = ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
@@ -105,6 +109,10 @@ class SecuredBroker(LocalBroker):
             rule = f"User:{USER}", "*", _member(AclOperation, operation), AclPermissionType.ALLOW
             bindings.append(AclBinding(_member(ResourceType, kind), name, pattern, *rule))
         every = AclBindingFilter("any", None, "any", None, None, "any", "any")
-        wait(self._admin.delete_acls([every]).values())
-        wait(self._admin.create_acls(bindings).values())
+        # Only the difference, so that a running worker never lacks what it keeps.
+        present = set(self._admin.describe_acls(every).result())
+        if unwanted := [AclBindingFilter(*_fields(acl)) for acl in present - set(bindings)]:
+            wait(self._admin.delete_acls(unwanted).values())
+        if missing := list(set(bindings) - present):
+            wait(self._admin.create_acls(missing).values())
         wait_for(lambda: set(self._admin.describe_acls(every).result()) == set(bindings), "the ACLs")

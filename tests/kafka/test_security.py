@@ -1,8 +1,8 @@
 import pytest
 
 from load_tests.harness.traffic import fill, traffic
-from tests.kafka.operating import command, failures
-from tests.kafka.secured import KEY_PASSWORD, PASSWORD, SecuredBroker, documented_acls
+from tests.kafka.operating import assert_discreet, assert_stops, command, failures
+from tests.kafka.secured import PASSWORD, SecuredBroker, documented_acls
 
 WORKERS_ACLS, STEERING_ACLS = documented_acls()
 WRONG_PASSWORD = "wrong-s3cret"
@@ -26,17 +26,6 @@ def app(application, broker):
     fill(app, traffic(200))
     broker.allow_only(app.topology, WORKERS_ACLS)
     return app
-
-
-def assert_discreet(text):
-    assert not [secret for secret in (PASSWORD, KEY_PASSWORD, WRONG_PASSWORD, "Traceback") if secret in text]
-
-
-def assert_stops(worker, *words):
-    assert worker.wait() == 1
-    [message] = [line for line in worker.log.splitlines() if line.startswith("Error")]
-    assert all(word in message for word in words), message
-    assert_discreet(worker.log)
 
 
 def test_a_worker_runs_over_sasl_ssl_with_the_documented_acls(app, broker):

@@ -5,7 +5,7 @@ import json
 from confluent_kafka.schema_registry.avro import AvroSerializer
 
 from load_tests.harness.waiting import wait_for
-from tests.kafka.operating import command, failures
+from tests.kafka.operating import assert_discreet, assert_stops, command, failures
 from tests.registry.stand_in import BY_TOPIC, PASSWORD, StandInRegistry, value_of
 from tests.schemas import assert_valid
 
@@ -47,6 +47,8 @@ def test_mapped_avro_goes_through_a_registry_outage(application):
 
         assert "Set registry.url" in " ".join(failures(command(app, "check")))
         assert "40 of 40 labels" in command(app, "check", overrides=registry.overrides).out
+        refused = app.start_worker(*registry.overrides, f"registry.basic.auth.user.info=reader:not-{PASSWORD}")
+        assert_stops(refused, "Schema Registry", "refused the login")
         worker = app.start_worker(*registry.overrides)
         [letter] = app.read("dead_letters", 1)
         assert (letter["reason"], letter["payload_encoding"]) == ("unreadable", "base64")
@@ -70,4 +72,4 @@ def test_mapped_avro_goes_through_a_registry_outage(application):
     shown = json.loads(command(app, "models", "show", "eu", "--json").out)
     assert shown["features"] == {"payment.amount": "number", "postcode": "category"}
     assert not any(b"private name" in (record.value() or b"").lower() for record in app.records("state"))
-    assert PASSWORD not in worker.log
+    assert_discreet(worker.log)
