@@ -17,6 +17,7 @@ from tests.schemas import assert_valid
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana" / "dashboards" / "reprise.json").read_text())
+ALL_MODELS = DASHBOARD["templating"]["list"][-1]["allValue"]
 AWKWARD = '<b>"}\\n\n\r\0é'
 
 
@@ -68,7 +69,7 @@ def test_every_query_gets_data_from_a_prometheus_that_scrapes_a_worker(watched):
     events = traffic(10**6, concept_length=600)
 
     def filled_in(query):
-        variables = {"application": app.topology.name, "model": ".*", "__rate_interval": "1m"}
+        variables = {"application": app.topology.name, "model": ALL_MODELS, "__rate_interval": "1m"}
         return re.sub(r"\$(\w+)", lambda match: variables[match[1]], query)
 
     def send_more():
