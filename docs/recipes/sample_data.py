@@ -21,7 +21,10 @@ def payments(chance: random.Random) -> None:
     for row in range(12_000):
         time = datetime(2026, 1, 1) + timedelta(minutes=22 * row)
         is_fraud = chance.random() < 0.05
-        amount, age = chance.lognormvariate(5.8 if is_fraud else 3.8, 0.6), chance.expovariate(0.05 if is_fraud else 0.002)
+        amount, age = (
+            chance.lognormvariate(5.8 if is_fraud else 3.8, 0.6),
+            chance.expovariate(0.05 if is_fraud else 0.002),
+        )
         known = time + timedelta(days=chance.randint(2, 21) if is_fraud else 30)
         label = "chargeback" if is_fraud else "legit"
         out.writerow([f"h{row}", time, round(amount, 2), round(age), chance.choice(["web", "app"]), label, known])
@@ -30,20 +33,20 @@ def payments(chance: random.Random) -> None:
 def tickets(chance: random.Random) -> None:
     for row in range(3000):
         team = chance.choice(list(TOPICS))
-        stray = chance.choice(list(TOPICS.values()))
-        words = [*chance.sample(TOPICS[team].split(), 3), *chance.sample(f"{SMALL_TALK} {stray}".split(), 5)]
+        stray = chance.sample(" ".join(TOPICS.values()).split(), 2)
+        words = [*chance.sample(TOPICS[team].split(), 3), *stray, *chance.sample(SMALL_TALK.split(), 4)]
         chance.shuffle(words)
         print(json.dumps({"id": f"t{row}", "features": {"subject": " ".join(words)}, "label": team}))
 
 
 def loans(chance: random.Random) -> None:
-    """Each has a fixed rule's prediction. Half-way, defaults begin to follow the rate, which the rule ignores."""
+    """Each has a fixed rule's prediction. Half-way, losses begin to follow the rate, which the rule ignores."""
     for row in range(6000):
         debt, rate = chance.gauss(0, 1), chance.gauss(0, 1)
         risk = (debt if row < 3000 else 0.3 * debt + rate) + chance.gauss(0, 0.2)
         features = {"debt_share": round(0.4 + debt / 10, 3), "rate": round(6 + rate, 2)}
-        prediction = {"label": "default" if debt > 0.5 else "repaid"}
-        label = "default" if risk > 0.5 else "repaid"
+        prediction = {"label": "unpaid" if debt > 0.5 else "repaid"}
+        label = "unpaid" if risk > 0.5 else "repaid"
         print(json.dumps({"id": f"l{row}", "features": features, "prediction": prediction, "label": label}))
 
 
