@@ -10,6 +10,7 @@ from stream_app.cli.options import Overrides, TopologyName, chosen_topology
 from stream_app.files.reading import Reading
 
 GENERATED_DELAY = "250"
+RATE = 400
 
 
 @with_reading
@@ -19,7 +20,7 @@ def demo(
     seconds: Annotated[
         float | None, typer.Option(min=0, max=1e9, metavar="N", help="Stop after serving this long.")
     ] = None,
-    rate: Annotated[float, typer.Option(min=0.001, max=20_000, metavar="ROWS", help="Rows a second.")] = 400,
+    rate: Annotated[float, typer.Option(min=0.001, max=20_000, metavar="ROWS", help="Rows a second.")] = RATE,
     label_delay: LabelDelay = None,
     topology: TopologyName = None,
     overrides: Overrides = None,

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from stream_app.cli.terminal import printable
 from stream_app.kafka.observer import Commit, Observer
+from stream_app.web.history import is_drift_or_sequel
 from stream_app.web.pages import number, percent
 
 BARS = " ▁▂▃▄▅▆▇█"
@@ -38,7 +39,7 @@ class Screen(Observer):
 
     def committed(self, shard: int, commit: Commit) -> None:
         for event in commit.outputs.drift_events if commit.outputs else ():
-            if event["kind"] == "drift":
+            if is_drift_or_sequel(event):
                 self.say(_drift_line(event), ACTIONS[event["action"]][1])
 
     def statistics(self, shard: int, statistics: dict[str, Any]) -> None:
@@ -64,7 +65,8 @@ class Screen(Observer):
 def _drift_line(event: dict[str, Any]) -> str:
     where = "" if event["model"] == "default" else f" of {event['model']}"
     moved = ", ".join(f"{m['feature']} {number(m['before'])} -> {number(m['after'])}" for m in event["changed"][:2])
+    what = "Drift" if event["kind"] == "drift" else "The same drift"
     return (
-        f"Drift at instance {event['position']:,}{where}, seen in the {event['evidence']}: "
+        f"{what} at instance {event['position']:,}{where}, seen in the {event['evidence']}: "
         f"{ACTIONS[event['action']][0]} {event['to_concept']}{f' ({moved})' if moved else ''}"
     )

@@ -13,6 +13,11 @@ NO_CONCEPT = -1
 KEPT_DRIFTS = 100
 
 
+def is_drift_or_sequel(event: dict[str, Any]) -> bool:
+    """Where labels confirm a drift that the inputs announced, the change of concept comes as a warning."""
+    return event["kind"] == "drift" or (event["kind"] == "warning" and event["action"] != "none")
+
+
 class History:
     """Each series has a count and a sum in every bin. With `widest`, old bins are dropped rather than widened more."""
 
@@ -42,9 +47,9 @@ class History:
     def add_event(self, event: dict[str, Any]) -> None:
         """A drift event of the contract."""
         if event["kind"] in ("warning", "drift"):
-            key = "reuse" if event["action"] == "reuse" else event["kind"]
+            key = "reuse" if (event["kind"], event["action"]) == ("drift", "reuse") else event["kind"]
             self.add(key, np.array([max(0, event["position"] - 1)]))
-        if event["kind"] == "drift":
+        if is_drift_or_sequel(event):
             self.drifts.append(event)
 
     def ends(self) -> Array:

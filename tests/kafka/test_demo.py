@@ -1,13 +1,18 @@
 import re
+import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from load_tests.harness.brokers import free_port
-from load_tests.harness.processes import Process
-from load_tests.harness.waiting import wait_for
+from load_tests.harness.processes import ROOT, Process
+from load_tests.harness.waiting import PATIENCE_SECONDS, wait_for
 from load_tests.harness.workers import REPRISE
 from stream_app.backtest import backtest
+from stream_app.cli.demo import GENERATED_DELAY, RATE
 from stream_app.demo.payments import SEASON_ROWS
 from stream_app.settings.loading import load_topology
 from tests.browser import MARKUP, assert_sound, chromium, texts
@@ -28,29 +33,42 @@ def demo(tmp_path):
         process.kill()
 
 
-def drifts_in(seasons, name):
-    result = backtest(some_payments(seasons * SEASON_ROWS), load_topology(name), label_delay=250)
-    return [(event["action"], event["to_concept"]) for event in result.drift_events if event["kind"] == "drift"]
+def kcat(*words, input=None):
+    return subprocess.run(["kcat", *words], input=input, capture_output=True, check=True, timeout=60).stdout
 
 
-def test_the_generated_stream_has_a_drift_and_then_a_reuse():
-    assert drifts_in(3, "default") == [("new", 1), ("reuse", 0)]
-    first, *later = (action for action, _ in drifts_in(6, "referee"))
-    assert first == "new" and "reuse" in later
+@pytest.mark.parametrize("name", ["default", "referee"])
+def test_the_first_minute_has_a_drift_and_then_a_reuse(name):
+    result = backtest(some_payments(50 * RATE), load_topology(name), label_delay=GENERATED_DELAY)
+    first, *later = (event for event in result.drift_events if event["kind"] == "drift")
+    assert SEASON_ROWS < first["position"] < 1.2 * SEASON_ROWS
+    assert first["action"] != "reuse"
+    assert "reuse" in [event["action"] for event in later]
 
 
-def test_the_demo_shows_a_drift_and_a_reuse_and_stops_on_ctrl_c(demo):
-    running = demo("--rate", 4000)
+def test_the_demo_shows_a_drift_and_a_reuse_lets_kcat_in_and_stops_on_ctrl_c(demo):
+    running = demo("--rate", 3000)
+    running.wait_for_log("The worker is serving")
+    reading = re.search(r"kcat (-C -b (\S+) -t \S+)", running.log)
+    kcat("-P", "-b", reading[2], "-t", "instances", input=b'{"id": "mine", "features": {"amount": 99}}')
+    wait_for(lambda: b'"mine"' in kcat(*reading[1].split(), "-c", "5000", "-e"), "a prediction for kcat's instance")
     running.wait_for_log("reuse of concept")
     running.process.send_signal(signal.SIGINT)
     assert running.wait() == 0
-    assert re.search(r"keeps nothing.*kcat -C -b 127\.0\.0\.1:\d+.*new concept.*reuse of", running.log, re.DOTALL)
+    assert re.search(r"keeps nothing.*Drift at.*new concept.*reuse of", running.log, re.DOTALL)
 
 
-def test_the_demo_stops_by_itself(demo):
-    running = demo("--seconds", 1, "--topology", "static")
-    assert running.wait() == 0
-    assert re.search(r"\d+ predictions", running.log)
+def test_the_demo_runs_from_a_wheel_and_stops_by_itself(tmp_path):
+    """The wheel's own files come first on the path. Its dependencies are those of the tests."""
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    shutil.unpack_archive(wheel, tmp_path / "installed", "zip")
+    program = "import stream_app.cli as cli; print(cli.__file__); cli.main()"
+    arguments = "demo", "--seconds", "2", "--topology", "static", "--set", f"web.port={free_port()}"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, *arguments], cwd=tmp_path / "installed", text=True, timeout=PATIENCE_SECONDS
+    )
+    assert printed.startswith(str(tmp_path / "installed"))
+    assert re.search(r"\d+ predictions", printed)
 
 
 def test_the_page_follows_the_worker_and_keeps_users_text_as_text(demo, tmp_path):
