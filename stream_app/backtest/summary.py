@@ -70,7 +70,7 @@ def summarise(replay: Replay, tally: Tally) -> Summary:
             }
             for name, counts in tally.models.largest(ROWS, LISTED).items()
         },
-        "notes": [*replay.reader.notes(), *_notes(replay, tally, list(classes), types)],
+        "notes": [*replay.reader.notes(), *replay.schedule.notes(), *_notes(replay, tally, list(classes), types)],
     }
 
 

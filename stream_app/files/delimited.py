@@ -34,7 +34,7 @@ class Delimited(Source):
         self.decimal = self.reading.decimal or decimal_mark(head, separator)
         self.features = {name: FeatureColumn(name, cells, self.decimal) for name, cells in head.items()}
         for found in split_blocks(strict_blocks(self.path, self.reading.encoding), separator):
-            cells, lines, bad = self._rectangular(found)
+            cells, lines, bad = self._rectangular(found.below(self.layout.header_line))
             columns: dict[str, Any] = {}
             for index, name in enumerate(names):
                 if name in self.features:
@@ -47,19 +47,19 @@ class Delimited(Source):
         return self.layout.notes + [note for column in self.features.values() for note in column.notes()]
 
     def _rectangular(self, found: Cells) -> tuple[list[str], Sequence[int], dict[int, BadRow]]:
-        """Drops the header and empty rows, and blanks the rows that do not fit."""
-        names, header_line = self.layout.names, self.layout.header_line
+        """Drops empty rows and repeats of the header, and blanks the rows that do not fit."""
+        names = self.layout.names
         width, suspicious = len(names), {"", names[0], *TOTALS}
-        is_regular = set(found.widths) == {width} and found.lines[0] > header_line and not found.too_large
+        is_regular = set(found.widths) == {width} and not found.too_large
         if is_regular and suspicious.isdisjoint(map(str.strip, found.cells[::width])):
             return found.cells, found.lines, {}
         kept: list[str] = []
         lines: list[int] = []
         bad = {}
         for row, line in zip(found.rows(), found.lines, strict=True):
-            if len(row) != width or row[0].strip() in suspicious or line <= header_line or line in found.too_large:
+            if len(row) != width or row[0].strip() in suspicious or line in found.too_large:
                 cells = [cell.strip() for cell in row]
-                if line <= header_line or not any(cells) or cells == names:
+                if not any(cells) or cells == names:
                     continue
                 if fault := TOO_LARGE if line in found.too_large else self._fault(cells):
                     bad[len(lines)], row = BadRow(fault, self.layout.separator.join(row)), []

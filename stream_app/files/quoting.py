@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect
 from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
@@ -20,6 +21,11 @@ class Cells(NamedTuple):
 
     def rows(self) -> Iterator[list[str]]:
         return (self.cells[start:stop] for start, stop in pairwise(accumulate(self.widths, initial=0)))
+
+    def below(self, line: int) -> "Cells":
+        if not (above := bisect(self.lines, line)):
+            return self
+        return Cells(self.cells[sum(self.widths[:above]) :], self.widths[above:], self.lines[above:], self.too_large)
 
 
 def split_blocks(blocks: Iterator[Block], separator: str) -> Iterator[Cells]:

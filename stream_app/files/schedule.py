@@ -1,7 +1,7 @@
 """When each label arrives. A backtest and a feed both follow this one order of events."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ class Pending(NamedTuple):
 class Schedule:
     """The clock is the row number, or the time where the delay is one."""
 
-    def __init__(self, arrival: Arrival, columns: Iterable[str], seed: int, remembered: int = 0) -> None:
+    def __init__(self, arrival: Arrival, columns: Container[str], seed: int, remembered: int = 0) -> None:
         """`columns` are the roles that the file has. Requests may concern the last `remembered` rows."""
         self.arrival, self.remembered = arrival, remembered
         has_delay = arrival.delay_rows is not None or arrival.delay_milliseconds is not None
@@ -81,6 +81,8 @@ class Schedule:
         if self.by_label_time and "timestamp" not in columns:
             raise RepriseError("The file has a label_timestamp but no timestamp. Pass --time-column or --label-delay.")
         self.by_time = self.by_label_time or arrival.delay_milliseconds is not None
+        self.counts_seconds = bool(arrival.delay_milliseconds) and "timestamp" not in columns
+        self.undated = 0  # labels whose label_timestamp could not be used
         self.random = np.random.default_rng(seed)
         self.pending = Pending(*np.empty((2, 0), np.int64), *np.empty((3, 0), object))
         self.unasked: OrderedDict[tuple[str, str], tuple[Pending, int]] = OrderedDict()
@@ -96,6 +98,8 @@ class Schedule:
         columns = rows.instances.values("id"), rows.instances.values("model"), rows.classes
         labels = Pending(due, rows.numbers, *(np.fromiter(column, object, count) for column in columns))
         has_label = np.not_equal(labels.classes, None) & (labels.classes != "")  # type: ignore[call-overload]
+        if self.by_label_time and rows.label_times is not None:
+            self.undated += int(np.count_nonzero(has_label & (rows.label_times < clocks)))
         instances = np.zeros(count, EVENT)
         instances["row"], instances["time"], instances["offset"] = np.arange(count), rows.times, rows.numbers
         if not self.arrival.requested:
@@ -134,6 +138,12 @@ class Schedule:
             unit, size = next((unit, size) for unit, size in reversed(MILLISECONDS.items()) if milliseconds % size == 0)
             return f"{which}, {milliseconds // size:,}{unit} late"
         return f"{which}, {rows:,} rows late" if rows else f"{which}, with no delay"
+
+    def notes(self) -> Iterator[str]:
+        if self.counts_seconds:
+            yield "The file has no timestamp, so the delay counts one second a row. Name its times with --time-column."
+        if self.undated:
+            yield f"{self.undated:,} labels have no label_timestamp, or one before their row, and arrived at once."
 
     def _due(self, rows: Rows, clocks: Array) -> Array:
         if self.by_label_time and rows.label_times is not None:

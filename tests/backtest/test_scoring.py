@@ -48,6 +48,16 @@ def test_a_monitor_with_nothing_to_watch_says_so():
     assert "--prediction-column" in summary["notes"][0]
 
 
+def test_delays_that_are_not_what_they_seem_are_noted():
+    rows = [{"timestamp": 100, "label_timestamp": known, "label": "a"} for known in (200, None, 99, 100)]
+    (note,) = backtest([*rows, {"timestamp": 100}], static()).summary["notes"]
+    assert note.startswith("2 labels have no label_timestamp")
+    assert backtest(rows, static(), label_delay="2d").summary["notes"] == []
+    summary = backtest([{"x": 1, "label": "a"}], static(), label_delay="48h").summary
+    assert summary["labels"] == "all labels, 2d late"
+    assert "one second a row" in summary["notes"][0]
+
+
 def test_no_rows_give_no_figures():
     summary = backtest([], static()).summary
     assert (summary["rows"], summary["accuracy"], summary["estimate_error"]) == (0, None, None)
