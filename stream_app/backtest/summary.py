@@ -107,7 +107,7 @@ def _estimate_error(history: History) -> float | None:
     )
     known = scored * confident > 0
     distances = abs(right[known] / scored[known] - confidence[known] / confident[known])
-    return _share(distances @ scored[known], scored[known].sum())
+    return _share(float(distances @ scored[known]), scored[known].sum())
 
 
 def _is_monitor(replay: Replay) -> bool:

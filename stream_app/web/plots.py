@@ -116,7 +116,7 @@ def classes(history: History, names: Sequence[str]) -> Figure:
     }
     labels = [_as_text(name if len(name) <= 14 else name[:13] + "…") for name in names]
     axis = {"tickvals": list(range(len(names))), "ticktext": labels, "autorange": "reversed", "showgrid": False}
-    return _figure(history, [heatmap], 80 + 20 * len(names), hover="closest", **axis)
+    return _figure(history, [heatmap], 80 + 20 * len(names), hover="closest", automargin=True, **axis)
 
 
 def indicators(history: History) -> Figure | None:
