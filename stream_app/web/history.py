@@ -48,7 +48,7 @@ class History:
     def add_event(self, event: dict[str, Any]) -> None:
         """A drift event of the contract."""
         if event["kind"] in ("warning", "drift"):
-            key = "reuse" if (event["kind"], event["action"]) == ("drift", "reuse") else event["kind"]
+            key = "reuse" if event["action"] == "reuse" else event["kind"]
             self.add(key, np.array([max(0, event["position"] - 1)]))
         if is_drift_or_sequel(event):
             self.drifts.append(event)

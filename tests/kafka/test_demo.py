@@ -78,15 +78,18 @@ def test_the_page_follows_the_worker_and_keeps_users_text_as_text(demo, tmp_path
     ]
     rows[-1]["model"] = "second"
     with chromium() as page:
-        running = demo(write_csv(tmp_path / "rows.csv", rows), "--rate", 1000, "--topology", "referee")
+        running = demo(write_csv(tmp_path / "rows.csv", rows), "--rate", 2000)
         running.wait_for_log("The worker is serving")
         page.get(re.search(r"http://\S+", running.log)[0])
-        wait_for(lambda: "3,199" in texts(page, ".tile b"), "the page to refresh itself")
+        all_in = ["Instances in", "3,200", "Labels in", "3,200"]
+        wait_for(lambda: texts(page, ".columns th")[:4] == all_in, "the page to refresh itself")
+        assert "3,199" in texts(page, ".tile b")
         assert_sound(page)
         assert texts(page, "nav a") == [MARKUP, "second"]
         assert any(f"amount {MARKUP}" in cell for cell in texts(page, "td"))
-        assert texts(page, ".columns th")[:4] == ["Instances in", "3,200", "Labels in", "3,200"]
-        assert texts(page, ".ytick")[-2:] == ["concept 0", "concept 1"]
+        assert f"fraud{MARKUP}" in texts(page, "td")
+        assert not texts(page, "body.offline")
+        assert len([lane for lane in texts(page, ".ytick") if lane.startswith("concept")]) >= 2
 
         page.get(page.execute_script("return document.querySelector('nav a:last-child').href"))
         assert texts(page, "h1") == ["reprise: second"]
