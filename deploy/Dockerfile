@@ -14,10 +14,11 @@ FROM base-${TARGETARCH} AS base
 ENV NUMBA_CPU_FEATURES="" NUMBA_CACHE_DIR=/var/cache/reprise OMP_NUM_THREADS=1 PATH=/opt/reprise/bin:${PATH}
 
 FROM base AS build
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml constraints.txt README.md /source/
 COPY topologies /source/topologies
 COPY stream_app /source/stream_app
-RUN python -m venv /opt/reprise && /opt/reprise/bin/pip install --no-cache-dir '/source[registry]'
+RUN python -m venv /opt/reprise \
+    && /opt/reprise/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[registry]'
 RUN /opt/reprise/bin/python -m stream_app.agents.warm_up
 
 FROM base

@@ -72,7 +72,7 @@ class Access(Cluster):
         yield Finding(OK, "transactions", f"Allowed: Write to the ids that start with {name}-.")
 
     def _persist(self, ask: Callable[[float], Any], action: str) -> Any:
-        """A refused login shows only between tries, and a new cluster makes its coordinator only once it is asked for."""
+        """A refused login shows only between tries, and a new cluster makes its coordinator when first asked."""
         for _ in range(TRIES):
             try:
                 return ask(SECONDS / TRIES)
