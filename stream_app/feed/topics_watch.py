@@ -11,6 +11,7 @@ from stream_app.errors import BrokerError
 from stream_app.events.parsing import parse_records
 from stream_app.files.source import Document
 from stream_app.kafka import clients
+from stream_app.kafka.ends import once_led
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import input_topics
 from stream_app.settings.topology import Topology
@@ -74,8 +75,14 @@ class TopicsWatch:
         self.consumer.close()
 
     def _watermarks(self, topic: str) -> dict[int, tuple[int, int]]:
+        return once_led(lambda: self._ask_watermarks(topic), TIMEOUT)
+
+    def _ask_watermarks(self, topic: str) -> dict[int, tuple[int, int]]:
         if topic not in self.partitions:
-            self.partitions[topic] = list(self.consumer.list_topics(topic, TIMEOUT).topics[topic].partitions)
+            found = self.consumer.list_topics(topic, TIMEOUT).topics[topic]
+            if found.error:
+                raise KafkaException(found.error)
+            self.partitions[topic] = list(found.partitions)
         return {
             partition: self.consumer.get_watermark_offsets(TopicPartition(topic, partition), TIMEOUT)
             for partition in self.partitions[topic]

@@ -1,8 +1,8 @@
 """Asking where partitions end."""
 
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 
@@ -16,6 +16,19 @@ NEW_LEADER_ERRORS = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._TRANSPORT,
 }
+Answer = TypeVar("Answer")
+
+
+def once_led(ask: Callable[[], Answer], timeout: float) -> Answer:
+    """Asks again while a partition has no leader, as a new or a moving one briefly has none."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return ask()
+        except KafkaException as error:
+            if error.args[0].code() not in NEW_LEADER_ERRORS or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 class Ends:
@@ -31,14 +44,7 @@ class Ends:
 
     def of(self, partitions: Iterable[tuple[str, int]], timeout: float = 10) -> list[int]:
         asked = [TopicPartition(topic, partition, OFFSET_END) for topic, partition in partitions]
-        deadline = time.monotonic() + timeout
-        while True:
-            try:
-                return self._ask(asked, timeout)
-            except KafkaException as error:
-                if error.args[0].code() not in NEW_LEADER_ERRORS or time.monotonic() > deadline:
-                    raise
-            time.sleep(0.1)
+        return once_led(lambda: self._ask(asked, timeout), timeout)
 
     def _ask(self, asked: list[TopicPartition], timeout: float) -> list[int]:
         answers = self._consumer.offsets_for_times(asked, timeout)

@@ -14,7 +14,7 @@ KEPT_DRIFTS = 100
 
 
 def is_drift_or_sequel(event: dict[str, Any]) -> bool:
-    """Where labels confirm a drift that the inputs announced, the errors and any change of concept come as a warning."""
+    """Where labels confirm a drift that the inputs announced, the errors and any new concept come as a warning."""
     is_sequel = event["kind"] == "warning" and (event["action"] != "none" or event.get("error_after") is not None)
     return event["kind"] == "drift" or is_sequel
 

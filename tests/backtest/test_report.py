@@ -12,7 +12,9 @@ def test_the_report_opens_offline_and_keeps_users_text_as_text(tmp_path):
         for number, row in enumerate(some_payments(3200))
     ]
     file = write_csv(tmp_path / "<i class=pwned>.csv", rows)
-    result = reprise("backtest", file, "--out", tmp_path, "--label-delay", 50, "--compare", "leaf-shift,referee,default")
+    result = reprise(
+        "backtest", file, "--out", tmp_path, "--label-delay", 50, "--compare", "leaf-shift,referee,default"
+    )
     assert result.status == 0, result.err
     assert reprise("backtest", file, "--out", tmp_path / "referee", "--topology", "referee").status == 0
 

@@ -1,5 +1,8 @@
 import time
 
+from confluent_kafka import KafkaError, KafkaException
+
+from stream_app.feed.topics_watch import TopicsWatch
 from tests.commands import read_lines, reprise, some_payments, write_csv
 
 
@@ -41,3 +44,18 @@ def test_it_answers_requests_and_sends_no_other_label(application, tmp_path):
     assert answers == {request["id"]: rows[int(request["id"])]["label"] for request in app.read("label-requests")}
     late = [prediction for prediction in app.read("predictions", at_least=800) if int(prediction["id"]) >= 400]
     assert sum(prediction["label"] == rows[int(prediction["id"])]["label"] for prediction in late) > 300
+
+
+def test_it_waits_for_a_new_topics_leader(application, tmp_path, monkeypatch):
+    ask, refusals = TopicsWatch._ask_watermarks, [KafkaException(KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION))] * 2
+
+    def leaderless_at_first(watch, topic):
+        if refusals:
+            raise refusals.pop()
+        return ask(watch, topic)
+
+    monkeypatch.setattr(TopicsWatch, "_ask_watermarks", leaderless_at_first)
+    app = application()
+    result = reprise("feed", write_csv(tmp_path / "rows.csv", some_payments(10)), *app.arguments)
+    assert (result.status, refusals) == (0, []), result.err
+    assert len(app.read("labels", at_least=10)) == 10
