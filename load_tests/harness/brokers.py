@@ -17,6 +17,8 @@ from load_tests.harness.waiting import wait_for
 
 LOCAL_KAFKA = Path(__file__).parents[2] / "deploy" / "local-kafka"
 IMAGE = "confluentinc/cp-kafka:7.9.0"  # testcontainers drives Confluent's images
+# A killed broker's partitions have no leader, and it cannot come back, until its session ends: by default after 9 s.
+QUICK_FAILOVER = ("broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=500")
 
 _given_out: set[int] = set()
 
@@ -53,17 +55,16 @@ class LocalBroker:
         with (self._folder / "log").open("ab") as log:
             self.process = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
-    def wait_until_up(self) -> None:
+    def is_up(self) -> bool:
+        if self.process.poll() is not None:
+            raise ChildProcessError(f"Kafka has ended:\n{(self._folder / 'log').read_text()[-3000:]}")
         admin = AdminClient({"bootstrap.servers": self.servers, "log_level": 0, "reconnect.backoff.max.ms": 200})
+        with suppress(KafkaException):
+            return self.port in admin.list_topics(timeout=1).brokers
+        return False
 
-        def answers() -> bool:
-            if self.process.poll() is not None:
-                raise RuntimeError(f"Kafka did not start:\n{(self._folder / 'log').read_text()[-3000:]}")
-            with suppress(KafkaException):
-                return self.port in admin.list_topics(timeout=1).brokers
-            return False
-
-        wait_for(answers, f"Kafka on {self.servers}", 600)
+    def wait_until_up(self) -> None:
+        wait_for(self.is_up, f"Kafka on {self.servers}", 600)
 
     def stop(self) -> None:
         self.process.terminate()

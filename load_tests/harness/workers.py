@@ -3,7 +3,7 @@
 import sys
 import urllib.error
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -33,11 +33,25 @@ class WorkerProcess(Process):
             return 0, ""
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of the samples that have these labels."""
-        families = text_string_to_metric_families(self.get("/metrics")[1])
-        samples = (sample for family in families for sample in family.samples if sample.name == name)
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+        return Scrape([self]).metric(name, **labels)
 
     def wait_until_ready(self) -> "WorkerProcess":
         wait_for(lambda: self.get("/readyz")[0] == 200, "the worker to be ready")
         return self
+
+
+class Scrape:
+    """The metrics of some workers at one moment."""
+
+    def __init__(self, workers: Iterable[WorkerProcess]) -> None:
+        families = (family for it in workers for family in text_string_to_metric_families(it.get("/metrics")[1]))
+        self._samples = [sample for family in families for sample in family.samples]
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the samples that have these labels."""
+        return sum(it.value for it in self._samples if it.name == name and labels.items() <= it.labels.items())
+
+    def has_each_shard_once(self, shards: int) -> bool:
+        """Otherwise a shard is on the move, and sums over the shards are off."""
+        reporting = [int(it.labels["shard"]) for it in self._samples if it.name == "reprise_instances_in_total"]
+        return sorted(reporting) == list(range(shards))

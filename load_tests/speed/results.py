@@ -10,16 +10,16 @@ TARGETS = "Targets"
 
 
 class Results:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "speed") -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._started = folder, time.monotonic()
+        self._file, self._started = folder / name, time.monotonic()
         self.tables: dict[str, list[dict[str, Cell]]] = {TARGETS: []}
 
     def add(self, table: str, row: dict[str, Cell]) -> None:
         self.tables.setdefault(table, []).append(row)
         print(f"{time.monotonic() - self._started:4.0f} s  {table}:", *map(_text, row.values()), file=sys.stderr)
-        (self._folder / "speed.json").write_text(json.dumps(self.tables, indent=1))
-        (self._folder / "speed.md").write_text(self.markdown())
+        self._file.with_suffix(".json").write_text(json.dumps(self.tables, indent=1))
+        self._file.with_suffix(".md").write_text(self.markdown())
 
     def at_least(self, what: str, bound: float, measured: float, unit: str) -> None:
         self._target(what, f"at least {bound:g}{unit}", _text(measured) + unit, measured >= bound)

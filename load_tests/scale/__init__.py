@@ -1,0 +1,1 @@
+"""How far one application goes: failover, waiting instances, models, shards and time. See docs/guarantees.md."""

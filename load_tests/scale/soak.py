@@ -1,0 +1,66 @@
+"""Twenty minutes of live traffic on one worker: do its memory and the time to recover it level off?"""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from load_tests.scale.rig import Rig, started_rig
+from load_tests.scale.stream import LABEL_DELAY
+from load_tests.speed.results import Results
+from stream_app.kafka.state_topic.recovery import load_engine
+
+SECONDS, PERIODS, READINGS = 1200, 5, 4  # readings in each period
+RATE, MODELS, LABELLED_SHARE = 1000, 4, 0.8
+BURST_SECONDS = 0.25
+# The defaults are a million each, which this rate would not reach. These are reached in the first period.
+BOUNDS = ("memory.max_waiting=30000", "memory.max_answered=100000")
+TITLES = ("Memory (MB)", "Snapshot (MB)", "Recovery CPU (s)")
+MOST_GROWTH = (1.05, 1.05, 1.25)
+
+
+class Reading(NamedTuple):
+    megabytes: float
+    state_megabytes: float
+    recovery_seconds: float
+
+
+def soak(servers: str, results: Results, size: float) -> None:
+    """A recovery replays anything from no journal to a full one, so a period is given by its worst readings."""
+    periods, seconds = [], SECONDS * size
+    with started_rig(servers, *BOUNDS, models=MODELS) as rig, ThreadPoolExecutor(1) as sender:
+        started, sending = time.monotonic(), sender.submit(_send_live, rig, seconds)
+        for period in range(PERIODS):
+            readings = []
+            for reading in range(1, READINGS + 1):
+                time.sleep(max(0, started + seconds * (period + reading / READINGS) / PERIODS - time.monotonic()))
+                readings.append(_reading(rig))
+            periods.append(_worst(readings))
+            cells = dict(zip(TITLES, periods[-1], strict=True))
+            results.add("Soak", {"Minutes": (time.monotonic() - started) / 60, "Instances": rig.stream.rows, **cells})
+        sending.result()
+        rig.wait_until_done()
+    for title, most, before, last in zip(
+        TITLES, MOST_GROWTH, _worst(periods[-4:-2]), _worst(periods[-2:]), strict=True
+    ):
+        results.at_most(f"{title}, the last two periods beside the two before", most, last / before, " times")
+
+
+def _send_live(rig: Rig, seconds: float) -> None:
+    chance, started = random.Random(0), time.monotonic()
+    while (elapsed := time.monotonic() - started) < seconds:
+        due = range(rig.stream.rows, round(RATE * elapsed))
+        rig.send(rig.stream.answering([row - LABEL_DELAY if chance.random() < LABELLED_SHARE else -1 for row in due]))
+        time.sleep(BURST_SECONDS)
+
+
+def _worst(readings: list[Reading]) -> Reading:
+    return Reading(*map(max, zip(*readings, strict=True)))
+
+
+def _reading(rig: Rig) -> Reading:
+    """The recovery is made in this process, as restarting the worker would hide a leak."""
+    [worker], started = rig.workers, time.thread_time()
+    load_engine(rig.application.topology, 0)
+    seconds = time.thread_time() - started
+    return Reading(worker.memory_bytes() / 1e6, worker.metric("reprise_state_bytes") / 1e6, seconds)
