@@ -133,7 +133,10 @@ class Worker:
 
     def _count_partitions(self) -> None:
         for topic in input_topics(self._topology):
-            self._partitions[topic] = self._cluster.partitions(topic)
+            # A broker that has just started may not know of a topic yet, or of all its partitions.
+            if not (count := self._cluster.partitions(topic)):
+                raise UnavailableError(f"Kafka does not know of the topic {topic}")
+            self._partitions[topic] = max(count, self._partitions.get(topic, 0))
 
     def _try(self, step: Callable[[], None]) -> bool:
         try:

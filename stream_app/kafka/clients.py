@@ -1,6 +1,7 @@
 """librdkafka clients, made of Reprise's defaults, then the user's `kafka.*`, then what a guarantee depends on."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 Client = TypeVar("Client")
 
 QUIET_SECONDS = 30
+CLOSE_SECONDS = 5
 DEFAULTS = {
     "bootstrap.servers": "127.0.0.1:9092",
     "allow.auto.create.topics": False,
@@ -69,6 +71,15 @@ def consumer(topology: Topology, defaults: dict[str, Any] | None = None, **rules
 
 def admin(topology: Topology, **rules: Any) -> AdminClient:
     return _client(AdminClient, topology, {}, rules)
+
+
+def close(client: Consumer | Producer) -> None:
+    """After a broker has restarted, librdkafka may never finish closing a client. Such a one is left behind."""
+    closer = threading.Thread(target=client.close, name="closer", daemon=True)
+    closer.start()
+    closer.join(CLOSE_SECONDS)
+    if closer.is_alive():
+        log.warning("A Kafka client has not closed within %g s. Going on without waiting.", CLOSE_SECONDS)
 
 
 def servers(topology: Topology) -> str:

@@ -14,6 +14,10 @@ NEW_LEADER_ERRORS = {
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._DESTROY_BROKER,
     KafkaError._TRANSPORT,
 }
 Answer = TypeVar("Answer")
@@ -54,4 +58,4 @@ class Ends:
         return [answer.offset for answer in answers]
 
     def close(self) -> None:
-        self._consumer.close()
+        clients.close(self._consumer)

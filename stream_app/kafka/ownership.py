@@ -50,7 +50,7 @@ class Ownership:
                     self._subscribe()
         finally:
             self._hand_back(list(self._leases), HAND_OVER_SECONDS)
-            self._consumer.close()
+            clients.close(self._consumer)
 
     def leave(self) -> None:
         self._leaving.set()

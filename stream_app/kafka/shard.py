@@ -47,7 +47,8 @@ class Shard:
         """Fences first and restores second, so that nothing can be committed that this shard has not seen."""
         topology, started = self._topology, time.monotonic()
         self._report_recovery(0)
-        transactions = Transactions(topology, self._lease, group_metadata)
+        transactions = self._clients.enter_context(closing(Transactions(topology, self._lease, group_metadata)))
+        transactions.fence()
         ends = self._clients.enter_context(closing(Ends(topology)))
         [end] = ends.of([(state_topic(topology), self._number)])
         with closing(StateReader(topology, self._number, end, self._lease.step_unless_ending)) as reader:
@@ -98,9 +99,9 @@ class Shard:
             self._snapshot()
 
     def close(self) -> None:
-        self._clients.close()
         for observer in self._observers:
             observer.released(self._number)
+        self._clients.close()
 
     def _apply(self, command: Command) -> tuple[Outputs | None, list[Document]]:
         try:

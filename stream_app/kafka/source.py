@@ -86,7 +86,7 @@ class Source:
         }
 
     def close(self) -> None:
-        self._consumer.close()
+        clients.close(self._consumer)
 
     def _has_work(self) -> bool:
         return bool(len(self._commands)) or (not self._commands.has_backlog and any(self._merge.releasable()))
@@ -209,7 +209,8 @@ class Source:
 
     def _add_new_partitions(self) -> None:
         for kind, (topic, known) in enumerate(self._known_partitions.items()):
-            count = max(known, self._partitions[topic])
+            # A stored position must outlive a broker's outdated count, or its partition would be read again.
+            count = max(known, self._partitions[topic], *(at + 1 for name, at in self._stored if name == topic))
             for partition in filter(self._routing.reads, range(known, count)):
                 source = Input(kind, topic, partition, *self._stored.get((topic, partition), ()))
                 self._merge.include(source)

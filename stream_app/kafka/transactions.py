@@ -31,8 +31,7 @@ class Transactions:
     """A shard's producer. After a KafkaException it is unknown what was committed: drop this, and recover."""
 
     def __init__(self, topology: Topology, lease: Lease, group_metadata: Callable[[], bytes]) -> None:
-        """Fences the shard's previous owner, and settles any transaction that it left open."""
-        self._application = topology.name
+        self._application, self._state_topic = topology.name, state_topic(topology)
         self._lease = lease
         self._group_metadata = group_metadata
         rules: dict[str, Any] = {
@@ -43,11 +42,14 @@ class Transactions:
             "queue.buffering.max.kbytes": 2**31 - 1,
         }
         self._producer = clients.producer(topology, {"linger.ms": 50, "batch.num.messages": 100_000}, **rules)
+
+    def fence(self) -> None:
+        """Shuts out the shard's previous owner, and settles any transaction that it left open."""
         # librdkafka looks for the coordinator only twice a second unless it is connected already.
         with suppress(KafkaException):
-            self._producer.list_topics(state_topic(topology), CALL_SECONDS)
+            self._producer.list_topics(self._state_topic, CALL_SECONDS)
         try:
-            self._persist(self._producer.init_transactions, step=lease.step_unless_ending)
+            self._persist(self._producer.init_transactions, step=self._lease.step_unless_ending)
         except KafkaException as error:
             raise_if_lasting(error.args[0], "start transactions", self._application)
             raise
@@ -67,6 +69,10 @@ class Transactions:
             self._abort()
             raise_if_lasting(error.args[0], action, self._application)
             raise
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)  # or closing would wait to deliver what is left of a failed transaction
+        clients.close(self._producer)
 
     def _begin(self, offsets: list[TopicPartition]) -> None:
         """The offsets go first, with the group's generation, so a worker that has lost its place writes nothing."""

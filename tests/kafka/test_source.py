@@ -157,6 +157,26 @@ def test_a_new_partition_is_read_from_its_start(application):
     assert len(app.read("predictions", 2)) == 2
 
 
+def test_an_outdated_count_of_partitions_loses_no_position(application):
+    app = application()
+    app.create_topic("instances", 2)
+    app.create_topics()
+    app.send("instances", instances(1), partition=1)
+    with DrivenShard(app) as shard:
+        shard.read(1)
+    app.send("instances", instances(2), partition=0)
+    misinformed = DrivenShard(app)
+    misinformed.partitions[app.topic("instances")] = 1
+    with misinformed:
+        misinformed.read(1)
+
+    with DrivenShard(app) as shard:
+        app.send("instances", instances(3), partition=1)
+        shard.run_until(lambda: len(app.read("predictions")) == 3)
+
+    assert stored_statistics(app)["instances"]["in"] == 3
+
+
 def test_unread_records_that_have_aged_out_stop_the_shard_unless_it_may_skip_them(application):
     app = application()
     app.create_topics()

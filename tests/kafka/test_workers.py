@@ -1,11 +1,17 @@
 """Whole worker processes, and what may befall them."""
 
-from load_tests.harness.brokers import local_cluster
+from load_tests.harness.brokers import QUICK_FAILOVER, local_cluster
 from load_tests.harness.traffic import fill, traffic
 from load_tests.harness.waiting import wait_for
 from tests.kafka.shards import DrivenShard, by_id, by_model, patched_worker, stored_statistics, undisturbed
 
 SMALL_WINDOWS = patched_worker("from stream_app.kafka import pacing; pacing.MOST_EVENTS = 64")
+NEVER_CLOSING = patched_worker("""
+import threading
+from stream_app.kafka import clients
+clients.CLOSE_SECONDS = 0.1
+clients.Consumer = type("Hanging", (clients.Consumer,), {"close": lambda self: threading.Event().wait()})
+""")
 
 
 def held_up_while(flag, module, function):
@@ -93,7 +99,7 @@ def test_a_worker_joins_and_leaves_while_another_is_recovering(application, tmp_
 
 def test_a_broker_outage_fails_readiness_alone_and_a_stuck_loop_fails_health(application, tmp_path):
     events, flag = list(traffic(1000)), tmp_path / "flag"
-    with local_cluster() as [broker]:
+    with local_cluster(1, QUICK_FAILOVER) as [broker]:
         app = application("worker.stuck_after=5s", servers=broker.servers)
         worker = app.start_worker(program=held_up_while(flag, "stream_app.kafka.shard", "output_writes"))
         worker.wait_until_ready()
@@ -112,6 +118,16 @@ def test_a_broker_outage_fails_readiness_alone_and_a_stuck_loop_fails_health(app
         assert [prediction["id"] for prediction in app.read("predictions", 1000)] == list(map(str, range(1000)))
         assert app.read("dead_letters") == []
         assert worker.wait_until_ready().stop() == 0
+
+
+def test_a_client_that_never_closes_holds_up_neither_recovery_nor_a_stop(application):
+    app = application()
+    worker = app.start_worker(program=NEVER_CLOSING).wait_until_ready()
+    fill(app, traffic(10))
+
+    assert len(app.read("predictions", 10)) == 10
+    assert worker.stop() == 0
+    assert "A Kafka client has not closed" in worker.log
 
 
 def test_a_refusal_at_start_up_is_one_message(application):

@@ -28,7 +28,7 @@ class StateReader:
         self._consumer = clients.consumer(topology, READER_DEFAULTS, **rules)
 
     def close(self) -> None:
-        self._consumer.close()
+        clients.close(self._consumer)
 
     def manifest(self) -> tuple[Blob, Manifest] | None:
         """The manifest in force, unless the shard has none yet."""
