@@ -7,14 +7,14 @@ from pathlib import Path
 import typer
 
 from load_tests.chaos.run import Plan, run_chaos
-from load_tests.harness.brokers import local_cluster
+from load_tests.harness.brokers import QUICK_FAILOVER, local_cluster
 
 
 def main(faults: int = 200, instances: int = 2_000_000, seed: int = 0, broken_commit: bool = False) -> None:
     """Strike three brokers and three workers, then check the guarantees. With --broken-commit the check must fail."""
     folder = Path(tempfile.mkdtemp(prefix="reprise-chaos-"))
     print(f"The workers' logs are in {folder}")
-    with local_cluster(3) as brokers:
+    with local_cluster(3, QUICK_FAILOVER) as brokers:
         plan = Plan(faults, instances, seed, broken_commit=broken_commit)
         result = run_chaos(plan, brokers, folder, partial(print, flush=True))
     for name, counts in {"faults": result.faults, **result.fates}.items():

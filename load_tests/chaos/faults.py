@@ -14,10 +14,11 @@ from confluent_kafka import KafkaException
 
 from load_tests.harness.application import Application
 from load_tests.harness.brokers import LocalBroker
-from load_tests.harness.waiting import wait_for
-from load_tests.harness.workers import WorkerProcess
+from load_tests.harness.waiting import Value, wait_for
+from load_tests.harness.workers import Scrape, WorkerProcess
 
 FROZEN_SECONDS = 9  # past the session timeout
+SCRAPE_SECONDS = 0.2
 EXPECTED_ENDS = {0, -signal.SIGKILL, -signal.SIGTERM}
 
 
@@ -42,18 +43,32 @@ class Faults:
             "restart a broker": self._restart_broker,
         }
 
-    def wait_for(self, check: Callable[[], object], what: str) -> None:
-        wait_for(lambda: self._tend() or check(), what)
+    def wait_for(self, check: Callable[[], Value | None], what: str) -> Value:
+        def tended_check() -> Value | None:
+            self._tend()
+            with suppress(RuntimeError):  # a worker has just ended, and the next round of tending judges why
+                return check()
+            return None
+
+        return wait_for(tended_check, what)
 
     def pause(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         self.wait_for(lambda: time.monotonic() > deadline, "time to pass")
 
-    def metric(self, name: str, **labels: str) -> float:
-        return sum(worker.metric(name, **labels) for worker in self._awake())
+    def scrape(self) -> Scrape:
+        """Once every shard has one owner."""
+
+        def whole() -> Scrape | None:
+            time.sleep(SCRAPE_SECONDS)
+            scrape = Scrape(self._awake())
+            return scrape if scrape.has_each_shard_once(self._application.topology.shards) else None
+
+        return self.wait_for(whole, "every shard to have one owner")
 
     def are_over(self) -> bool:
-        return len(self._awake()) == len(self.workers) and all(it.get("/readyz")[0] == 200 for it in self.workers)
+        are_awake = len(self._awake()) == len(self.workers)
+        return are_awake and all(it.get("/readyz")[0] == 200 for it in self.workers) and self._is_replicated()
 
     def _tend(self) -> None:
         """Thaws the workers whose time is up, and replaces those that have ended. None may end of its own accord."""
@@ -71,12 +86,10 @@ class Faults:
 
     def _owner(self) -> WorkerProcess:
         def owners() -> list[WorkerProcess]:
-            self._tend()
-            with suppress(RuntimeError):  # one has just ended
-                return [worker for worker in self._awake() if worker.metric("reprise_instances_in_total")]
-            return []
+            time.sleep(SCRAPE_SECONDS)
+            return [worker for worker in self._awake() if worker.metric("reprise_shard_serving")]
 
-        return self._chance.choice(wait_for(owners, "a worker that serves a shard"))
+        return self._chance.choice(self.wait_for(owners, "a worker that serves a shard"))
 
     def _spring(self, phase: str, number: signal.Signals) -> None:
         moment = [0, self._chance.random(), self._chance.random(), 9][self._struck[phase] % 4]
@@ -102,9 +115,10 @@ class Faults:
         broker = self._chance.choice(self._brokers)
         self._chance.choice([broker.kill, broker.stop])()
         broker.start()
-        broker.wait_until_up()
 
     def _is_replicated(self) -> bool:
+        if not all(broker.is_up() for broker in self._brokers):
+            return False
         with suppress(KafkaException):
             topics = self._application.admin.list_topics(timeout=2).topics.values()
             return all(len(it.isrs) == len(self._brokers) for topic in topics for it in topic.partitions.values())

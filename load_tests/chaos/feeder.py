@@ -12,7 +12,9 @@ from load_tests.harness.waiting import PATIENCE_SECONDS
 
 MODELS = 12
 ODDITY_SHARE = 0.002
-BURST_SECONDS = 0.25
+BURST_SECONDS = 0.5
+# Nothing may be given up on, not even when a broker that has just started does not know of the topic yet.
+PRODUCER_SETTINGS = {"linger.ms": 20, "message.timeout.ms": 0, "topic.metadata.propagation.max.ms": 3_600_000}
 
 
 class Feeder(threading.Thread):
@@ -21,7 +23,7 @@ class Feeder(threading.Thread):
     def __init__(self, application: Application, rate: float, seed: int) -> None:
         super().__init__(daemon=True)
         self._application, self._burst = application, max(1, round(rate * BURST_SECONDS))
-        self._producer = application.producer(**{"linger.ms": 20, "message.timeout.ms": 0})
+        self._producer = application.producer(**PRODUCER_SETTINGS)
         self._records = _records(random.Random(seed))
         self._finishing = threading.Event()
         self.instances = 0

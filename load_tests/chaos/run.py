@@ -54,7 +54,7 @@ def run_chaos(plan: Plan, brokers: list[LocalBroker], folder: Path, say: Callabl
         for role in ("predictions", "drift_events", "label_requests", "dead_letters"):
             application.settle(role)
         checker = Checker(application.records, BUDGET)
-        return Result(struck, checker.fates, checker.violations(faults.metric))
+        return Result(struck, checker.fates, checker.violations(faults.scrape().metric))
 
 
 def _strike(plan: Plan, faults: Faults, feeder: Feeder, say: Callable[[str], None]) -> Counter[str]:
@@ -71,19 +71,16 @@ def _strike(plan: Plan, faults: Faults, feeder: Feeder, say: Callable[[str], Non
 
 
 def _catch_up(faults: Faults, instances: int) -> None:
-    def has_caught_up() -> bool:
-        with suppress(RuntimeError):  # a worker has just ended
-            return faults.metric("reprise_predictions_total") >= instances
-        return False
-
-    faults.wait_for(has_caught_up, f"{instances:,} predictions")
+    faults.wait_for(lambda: faults.scrape().metric("reprise_predictions_total") >= instances, "the backlog")
 
 
 def _drain(application: Application, faults: Faults) -> None:
     """A worker that has lost a record never gets there, and the checker then says what is missing."""
-    sent = {role: application.end_offsets(role) for role in ("instances", "labels")}
+    sent = {f"reprise_{role}_in_total": sum(application.end_offsets(role)) for role in ("instances", "labels")}
+
+    def is_drained() -> bool:
+        scrape = faults.scrape()
+        return all(scrape.metric(name) >= count for name, count in sent.items())
+
     with suppress(TimeoutError):
-        faults.wait_for(
-            lambda: all(faults.metric(f"reprise_{role}_in_total") >= sum(ends) for role, ends in sent.items()),
-            "the workers to take everything in",
-        )
+        faults.wait_for(is_drained, "the workers to take everything in")

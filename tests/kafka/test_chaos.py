@@ -1,11 +1,11 @@
 """A short chaos run, and proof that its checker can fail."""
 
 from load_tests.chaos.run import Plan, run_chaos
-from load_tests.harness.brokers import local_cluster
+from load_tests.harness.brokers import QUICK_FAILOVER, local_cluster
 
 
 def test_one_fault_of_each_kind_breaks_no_guarantee(tmp_path):
-    with local_cluster(3) as brokers:
+    with local_cluster(3, QUICK_FAILOVER) as brokers:
         result = run_chaos(Plan(faults=8, instances=20_000), brokers, tmp_path)
 
     assert len(result.faults) == 8
