@@ -13,13 +13,13 @@ ROWS = 1500
 
 
 def warm_up(topology: Topology) -> None:
-    """Runs a throwaway Engine over a short stream with every kind of feature and a drift, and then recovers it."""
-    sizes = np.random.default_rng(0).random(ROWS).tolist()
+    """Runs a throwaway Engine over every kind of feature, drifts in labels and inputs, and then recovers it."""
+    sizes = (np.random.default_rng(0).random(ROWS) + 2 * (np.arange(ROWS) > ROWS * 0.8)).tolist()
     instances = [
         {"id": row, "features": {"size": size, "kind": f"kind{row % 3}", "note": f"a short note on row{row % 7}"}}
         for row, size in enumerate(sizes)
     ]
-    labels = [{"id": row, "label": (size > 0.5) != (row > ROWS * 0.7)} for row, size in enumerate(sizes)]
+    labels = [{"id": row, "label": (size % 1 > 0.5) != (row > ROWS * 0.7)} for row, size in enumerate(sizes)]
     events = np.zeros(2 * ROWS, EVENT)
     events["kind"] = np.tile([INSTANCE, LABEL], ROWS)
     events["row"] = events["time"] = np.repeat(np.arange(ROWS), 2)
