@@ -122,7 +122,10 @@ def _notes(replay: Replay, tally: Tally, classes: list[str], types: dict[str, st
         yield f"Dead letters: {tally.totals['dead_letters']:,}. The first: {letter['detail']}"
     if replay.failures:
         yield f"Models that failed, and served null from then on: {len(replay.failures)}. {replay.failures[0]}"
-    if repeated := replay.engine.statistics(models=0)["instances"]["duplicate"]:
+    statistics = replay.engine.statistics(models=0)
+    if replay.topology.labelling.silence_means is not None and (expired := statistics["expired"]):
+        yield f"{expired:,} rows were forgotten within labelling.silence_after, and not learned. Raise memory.max_*."
+    if repeated := statistics["instances"]["duplicate"]:
         yield f"{repeated:,} rows repeat an earlier id and were skipped. To number the rows, pass --id-column none."
     declared = replay.topology.features.types
     if codes := [

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from stream_app import Reprise
+from stream_app.backtest import backtest
 from stream_app.errors import SettingsError
+from stream_app.settings.loading import load_topology
 
 POLICY = {"labelling.silence_means": "legit", "labelling.silence_after": "2000s"}
 
@@ -35,6 +37,12 @@ def test_a_memory_too_small_for_the_wait_does_not_teach_that_everything_is_fraud
     reprise = Reprise("static", POLICY | {"memory.max_waiting": 1000})
     assert reprise.process(*payments()).prediction["version"] == 0
     assert reprise.statistics()["bounds"]["memory.max_waiting"]["hits"] == reprise.statistics()["expired"] == 17_000
+
+
+def test_a_backtest_says_when_that_happens():
+    topology = load_topology("static", POLICY | {"memory.max_waiting": 10})
+    [note] = backtest([{"amount": row, "label": "legit"} for row in range(30)], topology).summary["notes"]
+    assert note.startswith("20 rows were forgotten within labelling.silence_after")
 
 
 def test_an_age_limit_inside_the_wait_is_refused():
