@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL
 from stream_app.events.decoding import Decoded, Decoder
 from stream_app.events.flattening import dotted
 from stream_app.kafka import clients
+from stream_app.kafka.ends import once_led
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import input_topics
 from stream_app.operations.findings import FAILED, OK, WARNING, Finding
@@ -52,7 +54,8 @@ def _newest(topology: Topology, topic: str, partitions: int, size: int, sample: 
     with closing(clients.consumer(topology, {"auto.offset.reset": "earliest"})) as consumer:
         starts, ends = [], {}
         for partition in range(partitions):
-            first, ends[partition] = consumer.get_watermark_offsets(TopicPartition(topic, partition), timeout=10)
+            ask = partial(consumer.get_watermark_offsets, TopicPartition(topic, partition), READING_SECONDS)
+            first, ends[partition] = once_led(ask, READING_SECONDS)
             starts.append(TopicPartition(topic, partition, max(first, ends[partition] - max(1, size // partitions))))
             sample.is_whole &= starts[-1].offset == first
         consumer.assign(starts)

@@ -25,7 +25,7 @@ def test_it_reports_how_a_sample_decodes_and_joins(app):
     app.create_topic("instances", 3)
     app.create_topic("labels")
     fill(app, traffic(90, labelled=1))
-    app.send("instances", [b"{", None, *[{"id": "x"}] * 9])
+    app.send("instances", [b"{", None, *[{"id": "x"}] * 9], partition=0)
     app.send("labels", [{"id": f"other{row}", "label": "\x1b[2J"} for row in range(10)])
     result = command(app, "check")
     assert result.status == 0
