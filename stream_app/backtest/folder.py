@@ -48,7 +48,9 @@ def backtest_into(out: Path, job: Job, topologies: dict[str, Topology]) -> tuple
         *({"name": name, "accuracy": accuracy} for name, accuracy in summary["floors"].items()),
     ]
     _write_summary(out, summary)
-    (out / REPORT).write_bytes(report(rivals).encode(errors="replace"))
+    pieces = report(rivals)
+    with (out / REPORT).open("wb") as file:
+        file.writelines(pieces)
     return summary, engine
 
 
@@ -65,7 +67,7 @@ def _run(out: Path, job: Job, name: str, topology: Topology) -> tuple[Rival, Eng
         for served in replay:
             tally.add(served)
             if served.predictions:
-                predictions.write(b"\n".join([*served.predictions.messages(), b""]))
+                predictions.writelines((b"\n".join(served.predictions.messages()), b"\n"))
             for file, events in zip(
                 others, (served.drift_events, served.label_requests, served.dead_letters), strict=True
             ):

@@ -32,7 +32,9 @@ class Served:
 class Replay:
     def __init__(self, reader: RowReader, topology: Topology, arrival: Arrival) -> None:
         self.reader, self.topology = reader, topology
-        self.engine, self.decoder = Engine(topology), Decoder(topology)
+        # Nothing is rolled back in a backtest.
+        models = topology.models.model_copy(update={"checkpoint_every": 0})
+        self.engine, self.decoder = Engine(topology.model_copy(update={"models": models})), Decoder(topology)
         remembered = topology.memory.max_waiting if self.engine.asks_about_past else 0
         self.schedule = Schedule(arrival, reader.used, topology.seed, remembered)
         self.topics = {INSTANCE: topology.topics.named("instances"), LABEL: topology.topics.named("labels")}

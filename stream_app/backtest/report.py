@@ -7,7 +7,7 @@ from stream_app.backtest.summary import FLOORS, Summary, columns_line
 from stream_app.backtest.tally import Tally
 from stream_app.web import plots
 from stream_app.web.history import NO_CONCEPT, History
-from stream_app.web.pages import render
+from stream_app.web.pages import page_pieces
 
 PLOTTED_CLASSES = 40
 
@@ -17,7 +17,7 @@ class Rival(NamedTuple):
     tally: Tally
 
 
-def report(rivals: Sequence[Rival]) -> str:
+def report(rivals: Sequence[Rival]) -> list[bytes]:
     """Of the first rival, with the others beside it."""
     summary, tally = rivals[0]
     overall = tally.overall
@@ -36,7 +36,7 @@ def report(rivals: Sequence[Rival]) -> str:
         }
         for name, history in tally.histories.items()
     ]
-    return render(
+    return page_pieces(
         "report.html",
         summary=summary,
         columns=columns_line(summary),

@@ -1,5 +1,6 @@
 """Renders the templates. Everything that goes into one is escaped."""
 
+from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -24,10 +25,8 @@ def change(before: float | None, after: float | None) -> str:
     return f"{before:,.{digits}g} → {after:,.{digits}g}"
 
 
-def _plotly_script() -> Markup:
-    from plotly.offline import get_plotlyjs  # only a whole page needs it, and a worker may never serve one
-
-    return Markup(get_plotlyjs())
+def _plotly_js() -> bytes:
+    return files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
 
 
 _templates = jinja2.Environment(
@@ -38,9 +37,16 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(percent=percent, number=number)
-_templates.globals.update(change=change, plotly_script=_plotly_script)
+_templates.globals.update(change=change, plotly_script=lambda: Markup(_plotly_js().decode()))
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(values)
+
+
+def page_pieces(template: str, **values: Any) -> list[bytes]:
+    """A whole page, in UTF-8. The megabytes of plotly.js stay bytes: as text they would be most of the work."""
+    page = render(template, plotly_script=lambda: "", **values).encode(errors="replace")
+    head, _, tail = page.rpartition(b"<script></script>")
+    return [head, b"<script>", _plotly_js(), b"</script>", tail]
