@@ -63,7 +63,7 @@ def test_the_demo_runs_from_a_wheel_and_stops_by_itself(tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     shutil.unpack_archive(wheel, tmp_path / "installed", "zip")
     program = "import stream_app.cli as cli; print(cli.__file__); cli.main()"
-    arguments = "demo", "--seconds", "2", "--topology", "static", "--set", f"web.port={free_port()}"
+    arguments = "demo", "--seconds", "1", "--topology", "static", "--set", f"web.port={free_port()}"
     printed = subprocess.check_output(
         [sys.executable, "-c", program, *arguments], cwd=tmp_path / "installed", text=True, timeout=PATIENCE_SECONDS
     )

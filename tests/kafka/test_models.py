@@ -35,7 +35,8 @@ class Stream:
 
 
 def test_warm_start_freeze_and_rollback_hold_across_restarts(application, tmp_path):
-    app = application("shards=2", "worker.partitions=1", "models.checkpoint_every=500", topology="static")
+    same_member = "kafka.group.instance.id=one"  # so that a restart need not wait out a killed worker's session
+    app = application("shards=2", "worker.partitions=1", "models.checkpoint_every=500", same_member, topology="static")
     stream, good, bad = Stream(app), ("low", "high"), ("high", "low")
     history = [{"x": row % 10 + 0.5, "label": good[row % 10 >= 5]} for row in range(400)]
     saved, file = tmp_path / "history.model", write_csv(tmp_path / "history.csv", history)
