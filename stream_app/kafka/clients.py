@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -41,6 +43,9 @@ CONSUMER_RULES = {
 
 _last_logged: dict[int, float] = {}
 
+# The shard's next owner settles a transaction that could not be aborted.
+warnings.filterwarnings("ignore", "Producer abort_transaction failed during close", RuntimeWarning)
+
 
 def log_trouble(error: KafkaError) -> None:
     """librdkafka retries by itself, and reports every attempt of every client."""
@@ -75,7 +80,12 @@ def admin(topology: Topology, **rules: Any) -> AdminClient:
 
 def close(client: Consumer | Producer) -> None:
     """After a broker has restarted, librdkafka may never finish closing a client. Such a one is left behind."""
-    closer = threading.Thread(target=client.close, name="closer", daemon=True)
+
+    def close_quietly() -> None:
+        with suppress(KafkaException):  # a fenced producer reports that once more
+            client.close()
+
+    closer = threading.Thread(target=close_quietly, name="closer", daemon=True)
     closer.start()
     closer.join(CLOSE_SECONDS)
     if closer.is_alive():

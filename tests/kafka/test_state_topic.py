@@ -165,6 +165,7 @@ def test_a_journal_is_replayed_under_the_bounds_that_it_was_written_with(applica
     assert (counts["predicted"], counts["rejected"]) == (250, 50)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_fenced_shard_commits_nothing(application):
     app = application()
     app.create_topics()
