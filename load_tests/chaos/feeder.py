@@ -12,30 +12,30 @@ from load_tests.harness.waiting import PATIENCE_SECONDS
 
 MODELS = 12
 ODDITY_SHARE = 0.002
-BURST_SECONDS = 0.5
+BURST_SECONDS, BURST, TRICKLE = 0.5, 2500, 25
 # Nothing may be given up on, not even when a broker that has just started does not know of the topic yet.
 PRODUCER_SETTINGS = {"linger.ms": 20, "message.timeout.ms": 0, "topic.metadata.propagation.max.ms": 3_600_000}
 
 
 class Feeder(threading.Thread):
-    """Sends `rate` instances a second until `finish`, so that every fault meets work under way."""
+    """Sends in bursts until `due` instances are out, and then a trickle, so that every fault meets work under way."""
 
-    def __init__(self, application: Application, rate: float, seed: int) -> None:
+    def __init__(self, application: Application, seed: int) -> None:
         super().__init__(daemon=True)
-        self._application, self._burst = application, max(1, round(rate * BURST_SECONDS))
+        self._application = application
         self._producer = application.producer(**PRODUCER_SETTINGS)
         self._records = _records(random.Random(seed))
         self._finishing = threading.Event()
-        self.instances = 0
+        self.instances = self.due = 0
 
     def run(self) -> None:
         while not self._finishing.wait(BURST_SECONDS):
-            self._send(self._burst)
+            self._send(max(TRICKLE, min(self.due - self.instances, BURST)))
 
-    def finish(self, at_least: int) -> None:
+    def finish(self) -> None:
         self._finishing.set()
         self.join()
-        self._send(at_least - self.instances)
+        self._send(self.due - self.instances)
         if self._producer.flush(PATIENCE_SECONDS):
             raise TimeoutError("Kafka did not take the traffic")
 

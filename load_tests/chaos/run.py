@@ -15,8 +15,12 @@ from load_tests.harness.application import Application
 from load_tests.harness.brokers import LocalBroker
 
 BUDGET = 0.05
-SECONDS_FOR_A_FAULT = 6  # about; it sets the rate of the traffic
-CALM_ROUND = 4  # after this many faults, the workers must catch up
+SETTINGS = (
+    f"labelling.budget={BUDGET}",
+    "worker.snapshot_after=300ms",
+    "kafka.fetch.wait.max.ms=100",  # idle fetches would keep three brokers on one machine busy
+)
+CALM_ROUND = 8  # after this many faults, the workers must catch up
 
 
 class Plan(NamedTuple):
@@ -35,17 +39,17 @@ class Result(NamedTuple):
 
 
 def run_chaos(plan: Plan, brokers: list[LocalBroker], folder: Path, say: Callable[[str], None] = print) -> Result:
-    settings = f"shards={plan.workers}", f"labelling.budget={BUDGET}", "worker.snapshot_after=300ms"
-    with Application(",".join(broker.servers for broker in brokers), folder, *settings) as application:
+    servers = ",".join(broker.servers for broker in brokers)
+    with Application(servers, folder, f"shards={plan.workers}", *SETTINGS) as application:
         application.create_topic("instances", 6)
         application.create_topics()
         variant = "broken" if plan.broken_commit else "sound"
         faults = Faults(application, brokers, plan.workers, folder, plan.seed, variant)
         faults.wait_for(faults.are_over, "the workers to start")
-        feeder = Feeder(application, plan.instances / (plan.faults * SECONDS_FOR_A_FAULT), plan.seed)
+        feeder = Feeder(application, plan.seed)
         feeder.start()
         struck = _strike(plan, faults, feeder, say)
-        feeder.finish(plan.instances)
+        feeder.finish()
         faults.wait_for(faults.are_over, "the workers to come back")
         _drain(application, faults)
         probes = [{"id": PROBE, "model": f"m{model}", "features": {"x0": 0}} for model in range(MODELS)]
@@ -64,9 +68,10 @@ def _strike(plan: Plan, faults: Faults, feeder: Feeder, say: Callable[[str], Non
     for index, kind in enumerate(order):
         if index % CALM_ROUND == 0:
             _catch_up(faults, max(1, feeder.instances))
+        feeder.due = plan.instances * (index + 1) // plan.faults
         faults.kinds[kind]()
         say(f"{time.monotonic() - started:6.0f} s {feeder.instances:>11,} instances  fault {index + 1}: {kind}")
-        faults.pause(chance.uniform(0, 2))
+        faults.pause(chance.uniform(0, 1))
     return Counter(order)
 
 
