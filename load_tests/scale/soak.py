@@ -8,27 +8,31 @@ from typing import NamedTuple
 from load_tests.scale.rig import Rig, started_rig
 from load_tests.scale.stream import LABEL_DELAY
 from load_tests.speed.results import Results
-from stream_app.kafka.state_topic.recovery import load_engine
+from stream_app.agents.warm_up import warm_up
+from stream_app.kafka.state_topic.recovery import onlookers_reader, recover
 
 SECONDS, PERIODS, READINGS = 1200, 5, 4  # readings in each period
 RATE, MODELS, LABELLED_SHARE = 1000, 4, 0.8
 BURST_SECONDS = 0.25
 # The defaults are a million each, which this rate would not reach. These are reached in the first period.
 BOUNDS = ("memory.max_waiting=30000", "memory.max_answered=100000")
-TITLES = ("Memory (MB)", "Snapshot (MB)", "Recovery CPU (s)")
-MOST_GROWTH = (1.05, 1.05, 1.25)
+TITLES = ("Memory (MB)", "Snapshot (MB)", "Restoring it (CPU s)", "Replaying the journal (CPU s)")
+MOST_GROWTH = (1.05, 1.05, 1.25)  # of the first three
+LONGEST_REPLAY = 3
 
 
 class Reading(NamedTuple):
     megabytes: float
     state_megabytes: float
-    recovery_seconds: float
+    restore_seconds: float
+    replay_seconds: float
 
 
 def soak(servers: str, results: Results, size: float) -> None:
-    """A recovery replays anything from no journal to a full one, so a period is given by its worst readings."""
+    """A period is given by its worst readings. The journal fills and is replaced, so it has a bound and no trend."""
     periods, seconds = [], SECONDS * size
     with started_rig(servers, *BOUNDS, models=MODELS) as rig, ThreadPoolExecutor(1) as sender:
+        warm_up(rig.application.topology)
         started, sending = time.monotonic(), sender.submit(_send_live, rig, seconds)
         for period in range(PERIODS):
             readings = []
@@ -41,9 +45,10 @@ def soak(servers: str, results: Results, size: float) -> None:
         sending.result()
         rig.wait_until_done()
     for title, most, before, last in zip(
-        TITLES, MOST_GROWTH, _worst(periods[-4:-2]), _worst(periods[-2:]), strict=True
+        TITLES, MOST_GROWTH, _worst(periods[-4:-2]), _worst(periods[-2:]), strict=False
     ):
         results.at_most(f"{title}, the last two periods beside the two before", most, last / before, " times")
+    results.at_most("Longest replay", LONGEST_REPLAY, _worst(periods).replay_seconds, " s")
 
 
 def _send_live(rig: Rig, seconds: float) -> None:
@@ -60,7 +65,8 @@ def _worst(readings: list[Reading]) -> Reading:
 
 def _reading(rig: Rig) -> Reading:
     """The recovery is made in this process, as restarting the worker would hide a leak."""
-    [worker], started = rig.workers, time.thread_time()
-    load_engine(rig.application.topology, 0)
-    seconds = time.thread_time() - started
-    return Reading(worker.memory_bytes() / 1e6, worker.metric("reprise_state_bytes") / 1e6, seconds)
+    [worker], topology = rig.workers, rig.application.topology
+    with onlookers_reader(topology, 0) as reader:
+        started, (_, stored) = time.thread_time(), recover(topology, reader)
+        restore_seconds = time.thread_time() - started - stored.replay_seconds
+    return Reading(worker.memory_bytes() / 1e6, stored.state_bytes / 1e6, restore_seconds, stored.replay_seconds)

@@ -72,20 +72,21 @@ def recover(
 
 def load_engine(topology: Topology, shard: int) -> Engine:
     """A copy of a shard's Engine as last committed. It writes nothing, and does not disturb the shard's owner."""
-    with _onlookers_reader(topology, shard) as reader:
+    with onlookers_reader(topology, shard) as reader:
         return recover(topology, reader)[0]
 
 
 def check_stored_state(topology: Topology) -> None:
     """Raises StateError if any shard's state is too new or does not fit `topology`. It reads only the manifests."""
     for shard in range(topology.shards):
-        with _onlookers_reader(topology, shard) as reader:
+        with onlookers_reader(topology, shard) as reader:
             if found := reader.manifest():
                 check_compatible(found[1].settings, topology)
 
 
 @contextmanager
-def _onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
+def onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
+    """It reads what has been settled, and waits for no open transaction."""
     topic = state_topic(topology)
     try:
         with closing(Ends(topology, only_settled=True)) as ends:
