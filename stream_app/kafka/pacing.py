@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable
 
-WINDOW_SECONDS = 0.15
+WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.8
 FEWEST_EVENTS, MOST_EVENTS = 64, 32_768
+# Each model in a window has a fixed cost, so a window of many is given more time and more events to spread it over.
+SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
 WORK_PER_CHORE = 50
 
 
@@ -14,11 +16,12 @@ class WindowSize:
     def __init__(self) -> None:
         self.events = 1024
 
-    def adapt(self, events: int, seconds: float) -> None:
-        if events == self.events or seconds > WINDOW_SECONDS:
-            fitting = int(events * WINDOW_SECONDS / max(seconds, 1e-6))
+    def adapt(self, events: int, models: int, seconds: float) -> None:
+        allowed = min(WINDOW_SECONDS + SECONDS_PER_MODEL * models, LONGEST_WINDOW_SECONDS)
+        if events == self.events or seconds > allowed:
+            fitting, most = int(events * allowed / max(seconds, 1e-6)), MOST_EVENTS + EVENTS_PER_MODEL * models
             # Halving at most, so that one slow step, such as a kernel's compilation, is soon forgotten.
-            self.events = min(max(fitting, self.events // 2, FEWEST_EVENTS), 2 * self.events, MOST_EVENTS)
+            self.events = min(max(fitting, self.events // 2, FEWEST_EVENTS), 2 * self.events, most)
 
 
 class Throttle:

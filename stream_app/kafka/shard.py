@@ -84,7 +84,8 @@ class Shard:
         for failure in outputs.failures:
             log.error("Shard %d: %r", self._number, failure)
         self._commit(window, entry, Commit(batch, outputs, dead_letters, 0), replay_seconds)
-        self._window_size.adapt(len(window.merged.events), time.thread_time() - self._window_started)
+        models = max(len(decoded.table.models.names) for decoded in (instances, labels))
+        self._window_size.adapt(len(window.merged.events), models, time.thread_time() - self._window_started)
 
     def obey(self, window: Window, command: Command) -> None:
         started = time.thread_time()

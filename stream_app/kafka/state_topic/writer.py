@@ -22,6 +22,7 @@ VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20
 JOURNAL_BYTES = 64 << 20  # bounds what a snapshot has to write, and so its pause, when events come fast
 WORK_PER_SNAPSHOT = 10  # when the state is large, snapshots are spaced out to take about a tenth of the time
+SENDING_SECONDS_PER_BYTE = 2e-9  # about; librdkafka's threads spend it, and this thread's clock misses it
 
 
 class StateWriter:
@@ -82,8 +83,10 @@ class StateWriter:
 
         self._stored = Stored(manifest, offset, stamps, stored.number, stored.positions, [blob])
         self._journal_bytes = 0
-        self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * (time.thread_time() - started)
-        return sum(part.bytes for part in written.values()), self._stored.state_bytes
+        written_bytes = sum(part.bytes for part in written.values())
+        cost = time.thread_time() - started + SENDING_SECONDS_PER_BYTE * written_bytes
+        self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * cost
+        return written_bytes, self._stored.state_bytes
 
     def _write_parts(self, parts: Iterator[tuple[str, bytes]]) -> dict[str, StoredPart]:
         written: dict[str, StoredPart] = {}

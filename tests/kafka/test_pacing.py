@@ -1,0 +1,24 @@
+"""The size of windows under backlog, for a shard whose costs are made up."""
+
+from stream_app.kafka.pacing import WindowSize
+
+
+def settled(models, seconds_for_an_event, seconds_for_a_model=20e-6):
+    """The events and the seconds of a window."""
+    size = WindowSize()
+    for _ in range(30):
+        met = min(models, size.events)
+        seconds = size.events * seconds_for_an_event + met * seconds_for_a_model
+        size.adapt(size.events, met, seconds)
+    return size.events, seconds
+
+
+def test_a_dear_model_gets_short_windows():
+    assert 0.14 < settled(1, 1e-3)[1] < 0.16
+
+
+def test_many_models_get_several_events_each_in_under_a_second():
+    events, seconds = settled(10_000, 10e-6)
+
+    assert events > 5 * 10_000
+    assert seconds < 1
