@@ -43,3 +43,10 @@ def resized(array: Array, *shape: int) -> Array:
     raw = f"V{array.itemsize}" if array.dtype.names else array.dtype
     larger.view(raw)[tuple(map(slice, array.shape))] = array.view(raw)
     return larger
+
+
+def with_blank_row(array: Array, row: int) -> Array:
+    """`array`, or a copy that is one longer, with zeros at `row`."""
+    array = resized(array, max(len(array), row + 1))
+    array[row : row + 1].view(np.uint8).fill(0)
+    return array

@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 
 from stream_app.compiled.kernels import Function
 
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,

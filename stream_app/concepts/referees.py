@@ -12,9 +12,9 @@ from stream_app.compiled import Array, Record, inline_kernel, kernel
 from stream_app.features.rows import Shape
 from stream_app.learners.interface import Learner
 from stream_app.learners.naive_bayes import NaiveBayes, likeliest
-from stream_app.memory.row_log import RowLog, Rows
+from stream_app.memory.row_log import RowLog
 from stream_app.state.tree import Tree
-from stream_app.strategies.work import Work, numbers_of, terms_of
+from stream_app.strategies.work import Rows, Work, numbers_of, terms_of
 
 RIGHT, WRONG = range(2)
 VERDICTS = 2

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from stream_app.compiled import Array
+
 REMEMBERED = 128
-SAME_CHANGE = 128  # inputs that shift again within this many instances are still settling
+SAME_CHANGE = 400  # inputs that shift again within this many instances are still on their way
 
 
 @dataclass
@@ -18,9 +20,11 @@ class Announced:
         is_sequel, self.last_shift = began - self.last_shift < SAME_CHANGE, began
         return not is_sequel and _is_news(self.by_inputs, self.by_labels, began, began - 64, began + 256)
 
-    def is_news_from_labels(self, began: int, earliest: int, latest: int) -> bool:
-        """Labels place a change less exactly: it began between these two positions."""
-        return _is_news(self.by_labels, self.by_inputs, began, earliest - 32, latest)
+    def is_news_from_labels(self, before: Array, after: Array) -> bool:
+        """Labels place a change less exactly: somewhere from the last few entries `before` it to the last `after`."""
+        began = int(after["position"].min())
+        earliest = int(before["position"][-30:].min(initial=began)) - 32
+        return _is_news(self.by_labels, self.by_inputs, began, earliest, int(after["position"].max()))
 
 
 def _is_news(own: list[int], other: list[int], began: int, earliest: int, latest: int) -> bool:

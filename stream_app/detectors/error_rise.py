@@ -59,6 +59,13 @@ def new_watch(labels_between_false_alarms: float) -> Array:
     return single(ERROR_RISE, threshold=math.log(len(RISES) * labels_between_false_alarms))
 
 
+def renew(watches: Array) -> None:
+    """Start again with no usual rates. How much errors come in runs belongs to the stream, and is kept."""
+    for name in ERROR_RISE.names or ():
+        if name not in ("threshold", "residual_squares", "residual_products"):
+            watches[name] = 0
+
+
 def rise_of(watch: Record) -> Rise:
     at = watch["evidence"].argmax()
     labels = max(1, int(watch["labels"][at]))
@@ -126,7 +133,7 @@ def forget_suspicion(watch: Record) -> None:
 
 @part
 def observe_error(watch: Record, group: int, is_wrong: bool) -> int:
-    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, start a new watch or call `forget_suspicion`."""
+    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, call `renew` or `forget_suspicion`."""
     rate, worth = usual_rate(watch, group), independence(watch)
     for at, rise in enumerate(RISES):
         watch.evidence[at] += worth * evidence_of_rise(rate, rise, is_wrong)

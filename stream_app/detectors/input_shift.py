@@ -1,7 +1,7 @@
-"""Detects a shift in the inputs without labels, and recognises the regimes that they return to.
+"""Detects a shift in the inputs without labels.
 
 Each number is a signal, and terms are folded into a few more. Every BLOCK instances, each signal's mean is compared
-with its regime's centre by a two-sided CUSUM. Evidence is scaled by the signal's long-run variance, so a feature that
+with its usual centre by a two-sided CUSUM. Evidence is scaled by the signal's long-run variance, so a feature that
 wanders, or a clock, says little or nothing.
 """
 
@@ -20,7 +20,6 @@ from stream_app.strategies.work import Work, numbers_of, terms_of
 BLOCK = 16
 KEPT_INSTANCES = 256
 TERM_SIGNALS = 32
-MOST_REGIMES = 16
 SHIFT = 0.7  # the shift looked for, in standard deviations; one of under half this is never announced
 CLIP = 4.0
 WARM_UP_BLOCKS = 12
@@ -45,7 +44,6 @@ WATCH = record(
     threshold=np.float64,
     live_signals=np.int64,
     seen=np.int64,
-    regime=np.int64,
     evidence=np.float64,
     leader=np.int64,
     suspect_blocks=np.int64,
@@ -54,7 +52,6 @@ WATCH = record(
 
 class Shift(NamedTuple):
     began_position: int
-    regime: int  # numbered in order of first sight
     changed: list[Moved]
 
 
@@ -65,14 +62,11 @@ class InputShift(NamedTuple):
     log: RowLog
     signals: Array
     values: Array  # [signal, instance]: the block in hand
-    regimes: Array  # the numbers of those that sleep, least recent first, then how many there have been
-    centres: Array  # [regime, signal]; NaN where unknown
 
     @classmethod
     def create(cls, instances_between_false_alarms: float) -> "InputShift":
         watch = single(WATCH, threshold=math.log(instances_between_false_alarms / BLOCK))
-        values, centres = np.zeros((0, BLOCK), np.float32), np.zeros((0, 0))
-        return cls(watch, RowLog.create(KEPT_INSTANCES), np.zeros(0, SIGNAL), values, np.ones(1, np.int64), centres)
+        return cls(watch, RowLog.create(KEPT_INSTANCES), np.zeros(0, SIGNAL), np.zeros((0, BLOCK), np.float32))
 
     def with_room(self, step: Record) -> "InputShift":
         signals = TERM_SIGNALS + int(step["width"])
@@ -85,41 +79,20 @@ class InputShift(NamedTuple):
     def trimmed(self) -> "InputShift":
         return self._replace(log=self.log.trimmed())
 
-    def shifted(self) -> tuple["InputShift", Shift]:
-        """Place the change, put the old regime to sleep, and wake or start the one that fits."""
-        watch, entries = self.watch[0], self.log.latest()
-        suspects = entries[-BLOCK * (int(watch["suspect_blocks"]) + 1) :]
-        live = np.flatnonzero(self.signals["blocks"] > 0)
-        signals, values = self.signals[live], np.zeros((len(self.signals), len(suspects)), np.float32)
+    def shifted(self) -> Shift:
+        """Place the change, and take the inputs since then as the usual ones."""
+        watch = self.watch[0]
+        suspects = self.log.latest()[-BLOCK * (int(watch["suspect_blocks"]) + 1) :]
+        values = np.zeros((len(self.signals), len(suspects)), np.float32)
         _spread_out(self.log, suspects, values)
         count = len(suspects) - _change_point(self.signals[watch["leader"]], values[watch["leader"]])
-        centre, spread, doubt = summary = np.zeros((3, len(live)))
-        _summarise(signals, np.sort(values[live, -count:]), summary)
+        _recentre(self.signals, np.sort(values[:, -count:]))
+        watch["evidence"] = 0
+        return self.shift_of_last(count)
 
-        centres = np.full((len(self.centres) + 1, len(self.signals)), np.nan)
-        centres[:-1, : self.centres.shape[1]], centres[-1, live] = (
-            self.centres[:, : len(self.signals)],
-            signals["centre"],
-        )
-        *numbers, made = self.regimes.tolist()
-        numbers.append(int(watch["regime"]))
-        gaps = np.nan_to_num((centres[:-1, live] - centre) / doubt) ** 2
-        fits = np.flatnonzero((gaps.max(axis=1, initial=0) < 20) & (gaps.mean(axis=1) < 1 + 5 / math.sqrt(len(live))))
-        if len(fits):
-            best = int(fits[gaps[fits].sum(axis=1).argmin()])
-            centre = np.where(np.isnan(centres[best, live]), centre, centres[best, live])
-            watch["regime"], centres = numbers.pop(best), np.delete(centres, best, axis=0)
-        else:
-            watch["regime"], made = made, made + 1
-        signals["centre"], signals["spread"] = centre, spread
-        signals["centre_blocks"] = WARM_UP_BLOCKS if len(fits) else count // BLOCK
-        signals["evidence"] = signals["suspect_blocks"] = signals["last_mean"] = watch["evidence"] = 0
-        self.signals[live] = signals
-
-        changed = moved_between(self.log, entries[:-count], entries[-count:])
-        shift = Shift(int(entries["position"][-count]), int(watch["regime"]), changed)
-        regimes = np.array([*numbers[-MOST_REGIMES:], made], np.int64)
-        return self._replace(regimes=regimes, centres=centres[-MOST_REGIMES:].copy()), shift
+    def shift_of_last(self, instances: int) -> Shift:
+        before, after = np.split(self.log.latest(), [-min(instances, KEPT_INSTANCES - BLOCK)])
+        return Shift(int(after["position"][0]), moved_between(self.log, before, after))
 
 
 @part
@@ -219,7 +192,7 @@ def _observe_blocks(inputs: InputShift) -> bool:
 @part
 def observe_instance(inputs: InputShift, work: Work, step: Record) -> bool:
     """Returns whether the inputs have shifted."""
-    append(inputs.log, work, step, np.bool_(False))
+    append(inputs.log, work, step, False)
     inputs.watch[0].seen += 1
     return inputs.watch[0].seen % BLOCK == 0 and _observe_blocks(inputs)
 
@@ -237,19 +210,21 @@ def _change_point(signal: Record, values: Array) -> int:
 
 
 @whole
-def _summarise(signals: Array, ordered: Array, summary: Array) -> None:
-    """Each signal's centre and spread in the new regime, and how far that centre may be from the true one."""
+def _recentre(signals: Array, ordered: Array) -> None:
+    """`ordered` holds each signal's sorted values since a change."""
     for at, signal in enumerate(signals):
         count = ordered.shape[1]
         while count > 0 and math.isnan(ordered[at, count - 1]):
             count -= 1
-        centre, squares = signal.centre, 0.0
-        if count > 2:
-            inner, centre = ordered[at, 1 : count - 1], 0.0
+        if count > 2 and signal.blocks > 0:
+            inner, centre, squares = ordered[at, 1 : count - 1], 0.0, 0.0
             for value in inner:
                 centre += np.float64(value) / len(inner)
             for value in inner:
                 squares += (value - centre) ** 2 / len(inner)
-        spread = signal.spread if squares < 4 * signal.spread**2 else math.sqrt(squares)
-        doubt = spread * math.sqrt(min(0.25, BLOCK * _long_run_variance(signal) / max(1, count)) + 0.01)
-        summary[0, at], summary[1, at], summary[2, at] = centre, spread, doubt + 1e-30
+            signal.centre, signal.centre_blocks = centre, count // BLOCK
+            if squares >= 4 * signal.spread**2:
+                signal.spread = math.sqrt(squares)
+        signal.last_mean = 0
+        for side in range(2):
+            signal.evidence[side] = signal.suspect_blocks[side] = 0

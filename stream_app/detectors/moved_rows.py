@@ -6,9 +6,9 @@ import numpy as np
 
 from stream_app.compiled import Array, kernel
 from stream_app.features.rows import Column, Term
-from stream_app.memory.row_log import RowLog, Rows
+from stream_app.memory.row_log import RowLog
 from stream_app.strategies.interface import Moved
-from stream_app.strategies.work import numbers_of, terms_of
+from stream_app.strategies.work import Rows, numbers_of, terms_of
 
 MOST_NAMED = 5
 MIN_ROWS = 5

@@ -55,7 +55,7 @@ def choose(choice: Record, work: Work, index: int, doubt: float) -> None:
         if uniform(choice) < BURST_DENSITY * share and spare >= 1 and ask(work, index, DRIFT):
             return
     elif not np.isnan(doubt):
-        # The limit settles where the uncertain instances use up their part of the budget, and gives way as credit piles up.
+        # The limit settles where uncertain instances use up their part of the budget, and yields as credit piles up.
         is_uncertain = np.log(doubt + 1e-9) + 0.01 * uniform(choice) > choice.doubt_limit
         wanted = min(1.0, (1 - audit_share) * share * min(3.0, max(0.5, 0.6 + 0.2 * spare)))
         step_size = max(THRESHOLD_STEP, 1 / (2 + budget.spent)) * (0.1 - min(0.0, choice.doubt_limit))

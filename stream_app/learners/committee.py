@@ -1,8 +1,7 @@
 """Layer 1: committees of a linear model, a network, a forest and naive Bayes, seated side by side in the same arrays.
 
 Each keeps its latest examples as codes, to go over them again. At seat 0 is the generalist, which learns every
-label and is never reset. Its forest only serves to find nearest neighbours, and it has no naive Bayes, which could
-not forget. Every other seat is a concept's.
+label and is never reset. It has no naive Bayes, which could not forget. Every other seat is a concept's.
 """
 
 from typing import NamedTuple
@@ -10,31 +9,34 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.compiled import Array, Record, grown, record
-from stream_app.compiled.arrays import resized
+from stream_app.compiled.arrays import resized, with_blank_row
 from stream_app.compiled.whole_program import part, whole
 from stream_app.features.rows import Shape
 from stream_app.learners.arithmetic import clear
+from stream_app.learners.blend import level
 from stream_app.learners.complement_bayes import score_terms
 from stream_app.learners.examples import Examples, entry_of, oldest_in_full
-from stream_app.learners.forest import LEAF, NODE, TREES, find_leaves, score_leaves, score_neighbours
+from stream_app.learners.forest import LEAF, MOST_TREES, NODE, find_leaves, score_leaves, trees_for
 from stream_app.learners.linear import TERM_ROWS, add_term_scores, score_point
 from stream_app.learners.network import UNITS, randomise, score_network
 from stream_app.learners.points import encode
+from stream_app.learners.scales import recoded
 from stream_app.learners.scratch import KEPT_EXAMPLES, Scratch
 from stream_app.learners.tree_growing import leaves_for
 from stream_app.strategies.work import numbers_of, terms_of
 
 GENERALIST = 0
 LINEAR, NETWORK, FOREST, BAYES = range(4)
-MEMBERS = 4
+MEMBERS, GENERALIST_MEMBERS = 4, 3
 
 PROGRESS = record(
     chance=np.uint64,
     learned=np.int64,  # its example n is in row n % KEPT_EXAMPLES
     tree_due=np.int64,  # the value of `learned` at which the next tree is regrown
+    trees=np.int32,
     next_tree=np.int32,
     absent=np.int32,  # a bit for each member that is left out
-    splits=(np.int32, TREES),
+    splits=(np.int16, MOST_TREES),
 )
 
 
@@ -48,6 +50,7 @@ class Committees(NamedTuple):
     linear: Array  # [class, axis]
     tables: Array  # [term, TERM_ROWS, class]
     totals: Array  # [class]: the sum of the terms' counts
+    offsets: Array  # [2, class]: what training adds to each score, and the share that it comes from
     inner: Array  # [axis, unit]
     outer: Array  # [class, unit]
     nodes: Array  # [tree, node]
@@ -63,21 +66,26 @@ class Committees(NamedTuple):
             linear=np.zeros((seats, 0, 1), np.float32),
             tables=np.zeros((seats, 0, TERM_ROWS, 0), np.float32),
             totals=np.zeros((seats, 0), np.float32),
+            offsets=np.zeros((seats, 2, 0), np.float32),
             inner=np.zeros((seats, 1, UNITS), np.float32),
             outer=np.zeros((seats, 0, UNITS), np.float32),
-            nodes=np.zeros((seats, TREES, 1), NODE),
-            leaves=np.zeros((seats, TREES, 1), LEAF),
+            nodes=np.zeros((seats, 0, 1), NODE),
+            leaves=np.zeros((seats, 0, 1), LEAF),
         )
 
     def with_room(self, shape: Shape) -> "Committees":
+        trees = max(self.nodes.shape[1], trees_for(shape.classes))
         return self._replace(
             linear=grown(self.linear, 0, shape.classes),
             tables=grown(self.tables, 0, shape.terms, 0, shape.classes),
             totals=grown(self.totals, 0, shape.classes),
+            offsets=grown(self.offsets, 0, 0, shape.classes),
             outer=grown(self.outer, 0, shape.classes),
+            nodes=resized(self.nodes, len(self.nodes), trees),
+            leaves=resized(self.leaves, len(self.nodes), trees),
         )
 
-    def fitted_to(self, examples: Examples, axes_changed: bool) -> "Committees":
+    def fitted_to(self, examples: Examples, rescalings: Array) -> "Committees":
         """With the examples' axes, and with room for all that can come before their next survey."""
         seats, known_axes, _ = self.inner.shape
         axes, rows = (
@@ -90,28 +98,40 @@ class Committees(NamedTuple):
             numbers=resized(self.numbers, seats, rows),
             linear=resized(self.linear, *self.linear.shape[:2], axes),
             inner=resized(self.inner, seats, axes),
-            nodes=resized(self.nodes, seats, TREES, 2 * leaves_for(rows) - 1),
-            leaves=resized(self.leaves, seats, TREES, leaves_for(rows)),
+            nodes=resized(self.nodes, *self.nodes.shape[:2], 2 * leaves_for(rows) - 1),
+            leaves=resized(self.leaves, *self.nodes.shape[:2], leaves_for(rows)),
         )
-        if axes_changed:
-            _follow_axes(fitted, examples, known_axes)
+        if axes > known_axes or rescalings["is_changed"].any():
+            _follow_axes(fitted, examples, rescalings, known_axes)
         return fitted
 
     def with_fresh(self, seat: int, seed: int, absent: int) -> "Committees":
         """With a committee that knows nothing at `seat`, which may be one past the last."""
-        fresh = Committees(*(resized(array, max(len(array), seat + 1)) for array in self))
-        for array in fresh:
-            array[seat : seat + 1].view(np.uint8).fill(0)
+        fresh = Committees(*(with_blank_row(array, seat) for array in self))
         fresh.progress["chance"][seat], fresh.progress["absent"][seat] = seed, absent
         randomise(fresh.inner[seat], 0, fresh.progress[seat])
         return fresh
 
 
+@part
+def _follow_scale(committees: Committees, seat: int, axis: int, rescaling: Record) -> None:
+    """The weights are left to catch up: correcting them too gained nothing."""
+    nodes = committees.nodes[seat]
+    for tree in range(committees.progress[seat].trees):
+        for node in nodes[tree, : 2 * committees.progress[seat].splits[tree] + 1]:
+            if node.axis == axis:
+                node.cut = recoded(rescaling, node.cut)
+    for row in range(min(committees.progress[seat].learned, KEPT_EXAMPLES)):
+        committees.codes[seat, row, axis] = recoded(rescaling, committees.codes[seat, row, axis])
+
+
 @whole
-def _follow_axes(committees: Committees, examples: Examples, known_axes: int) -> None:
-    """Examples that are no longer kept in full stay on the old scale until they are replaced."""
+def _follow_axes(committees: Committees, examples: Examples, rescalings: Array, known_axes: int) -> None:
     for seat, progress in enumerate(committees.progress):
         randomise(committees.inner[seat], known_axes, progress)
+        for axis in range(known_axes):
+            if rescalings[axis].is_changed:
+                _follow_scale(committees, seat, axis, rescalings[axis])
         for row in range(min(progress.learned, KEPT_EXAMPLES)):
             if committees.numbers[seat, row] >= oldest_in_full(examples):
                 entry = entry_of(examples, committees.numbers[seat, row])
@@ -129,7 +149,7 @@ def opine(committees: Committees, seat: int, terms: Array, classes: int, scratch
     """Each member's scores for the row in hand."""
     progress, axes = committees.progress[seat], committees.codes.shape[2]
     point = scratch.point[:axes]
-    for member in range(MEMBERS):
+    for member in range(GENERALIST_MEMBERS if seat == GENERALIST else MEMBERS):
         scores = opinions[member, :classes]
         clear(scores)
         if not has(progress, member):
@@ -142,18 +162,6 @@ def opine(committees: Committees, seat: int, terms: Array, classes: int, scratch
         elif member == NETWORK and axes > 1:
             score_network(committees.inner[seat], committees.outer[seat], point, scratch.layers[0], scores)
         elif member == FOREST and axes > 1:
-            find_leaves(committees.nodes[seat], scratch.code, scratch.found)
-            if seat == GENERALIST:
-                codes, labels = committees.codes[seat], committees.labels[seat]
-                score_neighbours(
-                    committees.nodes[seat],
-                    committees.leaves[seat],
-                    scratch.found,
-                    codes,
-                    labels,
-                    scratch.code[:axes],
-                    scratch.distances,
-                    scores,
-                )
-            else:
-                score_leaves(committees.nodes[seat], committees.leaves[seat], scratch.found, scores)
+            find_leaves(committees.nodes[seat], scratch.code, scratch.found[: progress.trees])
+            score_leaves(committees.nodes[seat], committees.leaves[seat], scratch.found[: progress.trees], scores)
+        level(scores)

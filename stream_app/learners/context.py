@@ -1,8 +1,8 @@
 """Opinions drawn from an instance's neighbours in time, for streams that are not shuffled.
 
-The trend is a linear model of how an instance differs from those just before it. The echoes repeat what was lately
-predicted, as classes often come in runs. The last opinion repeats the latest labels. Where order carries no
-information, the blend gives them all no weight.
+The trend is a linear model of how an instance differs from those just before it. The echo repeats what was predicted
+for them, if they were alike, as classes often come in runs. The last opinion repeats the latest labels. Where order
+carries no information, the blend gives them all no weight.
 """
 
 import math
@@ -17,14 +17,12 @@ from stream_app.learners.arithmetic import to_residuals
 from stream_app.learners.linear import score_point, step_point
 from stream_app.learners.points import CODES_PER_UNIT, decode
 
-TREND, SHORT_ECHO, LONG_ECHO, LAST_LABELS = range(4)
-CONTEXT_OPINIONS = 4
+TREND, LAST_LABELS, ECHO = range(3)
+CONTEXT_OPINIONS = 3
 TREND_PARTS = 3  # the point, and its distance from a quick and from a slow average
 
-QUICK_AVERAGE = 0.7
-SLOW_AVERAGE = 0.04
-SHORT_RATE = 0.4
-LONG_RATE = 0.03
+AVERAGE_RATES = (0.7, 0.04)
+SLOWEST_ECHO = 0.05
 LABEL_RATE = 0.7
 TREND_RATE = 0.1
 SHARE_PRIOR = 0.1
@@ -47,47 +45,55 @@ class Context(NamedTuple):
 
 
 @part
-def trace(context: Context, code: Array, movement: Array) -> None:
-    """Describe an instance by its code and its distances from recent ones, which it then joins."""
+def trace(context: Context, code: Array, movement: Array) -> float:
+    """Describe an instance by its code and its distances from recent ones, which it then joins.
+
+    Returns its novelty: near 0 if it continues the last few instances, and about 1 if it is no closer to them than to
+    older ones.
+    """
+    near = far = np.float32(1)
     for axis in range(len(code)):
         movement[TREND_PARTS * axis] = code[axis]
-        for speed, rate in enumerate((QUICK_AVERAGE, SLOW_AVERAGE)):
+        near += abs(code[axis] - context.averages[axis, 0])
+        far += abs(code[axis] - context.averages[axis, 1])
+        for speed, rate in enumerate(AVERAGE_RATES):
             distance = np.float32(code[axis]) - context.averages[axis, speed]
             context.averages[axis, speed] += np.float32(rate) * distance + np.float32(1e-9)
             # The root lets a small step count, as its direction often matters more than its size.
-            movement[TREND_PARTS * axis + 1 + speed] = math.copysign(
-                math.sqrt(abs(distance) * np.float32(2 * CODES_PER_UNIT)), distance
-            )
+            root = math.sqrt(abs(distance) * np.float32(2 * CODES_PER_UNIT))
+            movement[TREND_PARTS * axis + 1 + speed] = math.copysign(root, distance)
+    return float(near / far)
 
 
 @part
-def opine_from_context(context: Context, movement: Array, point: Array, classes: int, opinions: Array) -> None:
+def opine_on_shares(context: Context, opinion: int, scores: Array) -> None:
+    floor = np.float32(SHARE_PRIOR / len(scores))
+    for label in range(len(scores)):
+        scores[label] = math.log(context.shares[opinion, label] + floor)
+
+
+@part
+def opine_on_trend(context: Context, movement: Array, point: Array, scores: Array) -> None:
     decode(movement, point)
-    score_point(context.trend, point, opinions[TREND, :classes])
-    floor = np.float32(SHARE_PRIOR / classes)
-    for opinion in range(SHORT_ECHO, CONTEXT_OPINIONS):
-        for label in range(classes):
-            opinions[opinion, label] = math.log(context.shares[opinion, label] + floor)
+    score_point(context.trend, point, scores)
 
 
 @part
-def note_prediction(context: Context, probabilities: Array) -> None:
+def note_prediction(context: Context, probabilities: Array, novelty: float) -> None:
+    rate = min(1.0, SLOWEST_ECHO + novelty)
     for label, probability in enumerate(probabilities):
-        context.shares[SHORT_ECHO, label] += SHORT_RATE * (probability - context.shares[SHORT_ECHO, label])
-        context.shares[LONG_ECHO, label] += LONG_RATE * (probability - context.shares[LONG_ECHO, label])
+        context.shares[ECHO, label] += rate * (probability - context.shares[ECHO, label])
 
 
 @part
 def note_label(context: Context, label: int, classes: int) -> None:
+    shares = context.shares[LAST_LABELS]
     for other in range(classes):
-        context.shares[LAST_LABELS, other] += (
-            LABEL_RATE * ((other == label) - context.shares[LAST_LABELS, other]) + 1e-9
-        )
+        shares[other] += LABEL_RATE * ((other == label) - shares[other]) + 1e-9
 
 
 @part
 def learn_trend(context: Context, movement: Array, label: int, point: Array, scores: Array) -> None:
-    decode(movement, point)
-    score_point(context.trend, point, scores)
+    opine_on_trend(context, movement, point, scores)
     to_residuals(scores, label)
     step_point(context.trend, point, scores, TREND_RATE)

@@ -7,7 +7,8 @@ import numpy as np
 from stream_app.compiled import Array, Record, record, single, view_kernel
 from stream_app.compiled.whole_program import part
 from stream_app.learners.linear import weigh_terms
-from stream_app.learners.points import AXIS, NO_COLUMN, decode, encode, rescale, with_new_axes
+from stream_app.learners.points import AXIS, NO_COLUMN, decode, encode, with_new_axes
+from stream_app.learners.scales import rescale
 from stream_app.learners.scratch import Scratch
 from stream_app.memory.row_log import RowLog, append
 from stream_app.strategies.work import Work, numbers_of, terms_of
@@ -16,7 +17,7 @@ KEPT_IN_FULL = 1024
 SETTLED_AFTER = 256
 SETTLED_TOLERANCE = 1.0
 
-TALLY = record(count=np.int64, survey_at=np.int64, widest=np.int64, widened_at=np.int64)
+TALLY = record(count=np.int64, survey_at=np.int64, surveyed_at=np.int64, widest=np.int64, widened_at=np.int64)
 
 
 class Examples(NamedTuple):
@@ -34,16 +35,23 @@ class Examples(NamedTuple):
     def total(self) -> int:
         return int(self.tally["count"][0])
 
-    def surveyed(self) -> tuple["Examples", bool]:
-        """With axes that fit the examples so far, and whether any has changed.
+    @property
+    def is_survey_due(self) -> bool:
+        return self.total >= self.tally["survey_at"][0]
 
-        Scales settle early and then change only when far off, as a sleeping concept cannot follow them.
-        """
-        count, _, _, widened_at = self.tally.item()
+    def trimmed(self) -> "Examples":
+        return self._replace(log=self.log.trimmed())
+
+    def surveyed(self) -> tuple["Examples", Array]:
+        """With axes that fit the examples so far, and the RESCALING of each. Scales change freely only at first."""
+        count, _, surveyed_at, _, widened_at = self.tally.item()
         self.tally["survey_at"] = count + min(KEPT_IN_FULL, max(2, count - widened_at, count // 16))
+        self.tally["surveyed_at"] = count
         axes, axis_of_term = with_new_axes(self.axes, self.axis_of_term, self.log)
-        rescaled = rescale(axes, self.log, SETTLED_TOLERANCE if count > SETTLED_AFTER else 0.0)
-        return Examples(self.tally, self.log, axes, axis_of_term), rescaled or len(axes) > len(self.axes)
+        fresh, tolerance = count - surveyed_at, SETTLED_TOLERANCE if count > SETTLED_AFTER else 0.0
+        if count <= SETTLED_AFTER:
+            axes["examples"], fresh = 0, count
+        return Examples(self.tally, self.log, axes, axis_of_term), rescale(axes, self.log, fresh, tolerance)
 
     def entries(self, first: int, stop: int) -> Array:
         """The log's entries for those of the examples from `first` up to `stop` that it still has."""
@@ -66,7 +74,7 @@ def entry_of(examples: Examples, number: int) -> Record:
 def keep(examples: Examples, work: Work, step: Record) -> int:
     """Returns the new example's number. A survey is due once `tally.count` reaches `tally.survey_at`."""
     tally = examples.tally[0]
-    append(examples.log, work, step, np.bool_(False))
+    append(examples.log, work, step, False)
     tally.count += 1
     if step.width > tally.widest:
         tally.widest, tally.widened_at = step.width, tally.count - 1

@@ -8,8 +8,8 @@ from stream_app.compiled import Array, Record
 from stream_app.compiled.methods import compiled_method
 from stream_app.features.rows import Shape
 from stream_app.learners.naive_bayes import NaiveBayes
-from stream_app.memory.row_log import Rows
 from stream_app.state.tree import Tree
+from stream_app.strategies.work import Rows
 
 
 class Learner(Protocol):

@@ -6,15 +6,13 @@ import numpy as np
 
 from stream_app.compiled import Array
 from stream_app.compiled.whole_program import part
-from stream_app.features.rows import CATEGORY
 from stream_app.learners.arithmetic import add_scaled, dot
 
 WEIGHT, SQUARES, COUNT = range(3)  # a term's table has these rows, with a column for each class
 TERM_ROWS = 3
-TERM_RATE = 0.5
-FIRST_SQUARES = 0.01
+TERM_RATE = 0.35
+FIRST_SQUARES = 1e-4
 FIELD_FLOOR = 1e-12
-CATEGORY_STRENGTH = 1.0
 NEGLIGIBLE = 1e-3
 
 
@@ -27,7 +25,7 @@ def weigh_terms(terms: Array, lengths: Array, strengths: Array) -> None:
         strengths[at] = 1.0 if term.value == 1 else math.copysign(math.log2(1.0 + abs(term.value)), term.value)
         lengths[term.field] += strengths[at] * strengths[at]
     for at, term in enumerate(terms):
-        strengths[at] *= CATEGORY_STRENGTH if term.kind == CATEGORY else 1 / math.sqrt(lengths[term.field])
+        strengths[at] /= math.sqrt(lengths[term.field])
 
 
 @part

@@ -13,10 +13,9 @@ import numpy as np
 
 from stream_app.compiled import Array, Record, grown, inline_kernel, kernel, record
 from stream_app.features.rows import WORD, Shape
-from stream_app.memory.row_log import Rows
 from stream_app.memory.tickets import NO_CLASS
 from stream_app.state.tree import Tree, shaped_like, tree_of
-from stream_app.strategies.work import numbers_of, terms_of
+from stream_app.strategies.work import Rows, numbers_of, terms_of
 
 MOMENTS = record(count=np.float64, mean=np.float64, squares=np.float64)
 COLUMN = record(

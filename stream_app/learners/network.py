@@ -19,7 +19,6 @@ STEP_UNITS = 20
 LOWEST = np.array([1] + [-1] * STEP_UNITS + [0] * (UNITS - STEP_UNITS - 1), np.float32)
 HIGHEST = np.array([1] + [1] * STEP_UNITS + [50] * (UNITS - STEP_UNITS - 1), np.float32)
 LABEL_NOISE = 0.1
-FIRST_SPREAD = 1.0
 INNER_RATE = 2.0
 OUTER_RATE = 2.0
 LEAK = 0.2
@@ -27,7 +26,7 @@ LEAK = 0.2
 
 @whole
 def randomise(inner: Array, first_axis: int, holder: Record) -> None:
-    reach = FIRST_SPREAD * math.sqrt(3 / len(inner))
+    reach = math.sqrt(3 / len(inner))
     for axis in range(first_axis, len(inner)):
         for unit in range(inner.shape[1]):
             inner[axis, unit] = reach * (2 * uniform(holder) - 1)
@@ -54,10 +53,11 @@ def score_network(inner: Array, outer: Array, point: Array, units: Array, scores
 
 @part
 def step_network(
-    inner: Array, outer: Array, point: Array, label: int, rate: float, layers: Array, scores: Array
+    inner: Array, outer: Array, point: Array, label: int, rate: float, offsets: Array, layers: Array, scores: Array
 ) -> None:
     units, blame = layers[0], layers[1]
     score_network(inner, outer, point, units, scores)
+    add_scaled(scores, offsets, np.float32(1))
     to_residuals(scores, label)
     if scores[label] < 10 * NEGLIGIBLE:
         return

@@ -14,10 +14,11 @@ from sklearn.base import clone
 from stream_app.compiled import Array, Record
 from stream_app.features.rows import Shape
 from stream_app.learners.estimators import new_estimator, pour, primed, state_of, takes_only_positive
-from stream_app.memory.row_log import RowLog, Rows, append_row
+from stream_app.memory.row_log import RowLog, append_row
 from stream_app.memory.tickets import NO_CLASS
 from stream_app.settings.two_layer import PlugInSettings
 from stream_app.state.tree import Tree, shaped_like, tree_of
+from stream_app.strategies.work import Rows
 
 MAX_DEVIATIONS = 5.0
 

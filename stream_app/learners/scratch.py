@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_app.compiled import Array
 from stream_app.features.rows import Shape
-from stream_app.learners.forest import LEAF_SIZE, TREES
+from stream_app.learners.forest import MOST_TREES
 from stream_app.learners.network import UNITS
 from stream_app.learners.splitting import MOST_BINS, MOST_SAMPLED, Bench
 from stream_app.learners.tree_growing import MOST_LEAVES
@@ -23,10 +23,9 @@ class Scratch(NamedTuple):
     strengths: Array  # of the terms of the row in hand
     lengths: Array  # of its fields
     opinions: Array  # [member, class]
-    scores: Array  # [2, class]
+    scores: Array
     layers: Array  # [2, unit]
     found: Array  # a leaf of each tree
-    distances: Array
     bench: Bench
 
 
@@ -43,16 +42,15 @@ def _scratch(axes: int, terms: int, fields: int, classes: int) -> Scratch:
         strengths=np.zeros(terms, np.float32),
         lengths=np.zeros(fields, np.float32),
         opinions=np.zeros((MOST_OPINIONS, classes), np.float32),
-        scores=np.zeros((2, classes), np.float32),
+        scores=np.zeros(classes, np.float32),
         layers=np.zeros((2, UNITS), np.float32),
-        found=np.zeros(TREES, np.uint32),
-        distances=np.zeros(TREES * LEAF_SIZE, np.float32),
+        found=np.zeros(MOST_TREES, np.uint32),
         bench=Bench(
             rows=np.zeros(KEPT_EXAMPLES, np.uint16),
             spare=np.zeros(KEPT_EXAMPLES, np.uint16),
             runs=np.zeros((2 * MOST_LEAVES, 2), np.int32),
             sample=np.zeros((3, MOST_SAMPLED), np.int32),
             class_numbers=np.zeros(classes, np.int32),
-            counts=np.zeros((MOST_BINS + 2) * classes, np.int32),
+            counts=np.zeros((MOST_BINS + 4) * classes, np.int32),
         ),
     )

@@ -16,7 +16,7 @@ PLACES = 512
 STEPS_PER_NAT = 30
 NOT_KEPT = -1
 
-PLACE = record(position=np.int64, classes=np.int16, seat=np.int8, is_requested=np.bool_)  # free if no classes
+PLACE = record(position=np.int64, classes=np.int16, is_requested=np.bool_)  # free if no classes
 DELAY = record(usual=np.float64)
 
 
@@ -46,13 +46,13 @@ def has_place(served: Served, step: Record) -> bool:
 
 
 @part
-def keep_opinions(served: Served, step: Record, seat: int, opinions: Array, movement: Array) -> None:
+def keep_opinions(served: Served, step: Record, opinions: Array, movement: Array) -> None:
     at, is_requested = step.position % PLACES, step.reason != 0
     place = served.places[at]
     is_awaited = place.classes > 0 and step.position - place.position < 2 * served.delay[0].usual
     if is_awaited and place.is_requested >= is_requested:
         return
-    place.position, place.classes, place.seat, place.is_requested = step.position, step.classes, seat, is_requested
+    place.position, place.classes, place.is_requested = step.position, step.classes, is_requested
     for opinion in range(len(opinions)):
         for label in range(step.classes):
             served.opinions[at, opinion, label] = np.int32(

@@ -9,10 +9,10 @@ from stream_app.compiled import Array, Record
 from stream_app.compiled.chance import below, uniform
 from stream_app.compiled.whole_program import part
 
-MOST_BINS = 32
+MOST_BINS = 30
 MOST_SAMPLED = 128
 ROWS_PER_BIN = 4
-SEARCHED_AXES = 1.5  # times the root of their number
+SEARCHED_AXES = 1.2  # times the root of their number
 QUICK_AXES = 5
 
 
@@ -24,7 +24,7 @@ class Bench(NamedTuple):
     runs: Array  # [node, 2]
     sample: Array  # [3, MOST_SAMPLED]: rows, their classes as numbered within the node, their codes on one axis
     class_numbers: Array
-    counts: Array  # [MOST_BINS + 2, class], flat: in the node, on the left, and in each bin
+    counts: Array  # [row, class], flat: in the node, on the left, and in each bin
 
 
 @part
@@ -67,7 +67,9 @@ def _draw_sample(rows: Array, labels: Array, bench: Bench, holder: Record) -> tu
 
 
 @part
-def _best_cut(codes: Array, axis: int, size: int, classes: int, bench: Bench, holder: Record) -> tuple[float, int]:
+def _best_cut(
+    codes: Array, axis: int, size: int, classes: int, most_bins: int, bench: Bench, holder: Record
+) -> tuple[float, int]:
     """The Gini purity of the best among evenly spaced cuts, or 0 if the axis is constant here."""
     # Indices are made unsigned, which spares each one a test for being negative.
     sample, counts = bench.sample, bench.counts
@@ -77,7 +79,7 @@ def _best_cut(codes: Array, axis: int, size: int, classes: int, bench: Bench, ho
         low, high = min(low, value), max(high, value)
     if low == high:
         return 0.0, 0
-    width = (high - low - 1) // min(MOST_BINS - 2, size // ROWS_PER_BIN) + 1
+    width = (high - low - 1) // min(most_bins, max(2, size // ROWS_PER_BIN)) + 1
     low -= below(holder, width)
     per_width = (1 << 16) // width + 1
     bins = ((high - low) * per_width >> 16) + 1
@@ -100,7 +102,9 @@ def _best_cut(codes: Array, axis: int, size: int, classes: int, bench: Bench, ho
 
 
 @part
-def best_split(rows: Array, codes: Array, labels: Array, bench: Bench, holder: Record) -> tuple[int, int]:
+def best_split(
+    rows: Array, codes: Array, labels: Array, most_bins: int, bench: Bench, holder: Record
+) -> tuple[int, int]:
     """The purest split of a sample of the rows, on a few random axes."""
     size, classes = _draw_sample(rows, labels, bench, holder)
     if classes == 1:
@@ -110,7 +114,7 @@ def best_split(rows: Array, codes: Array, labels: Array, bench: Bench, holder: R
     best, best_axis, best_cut = 0.0, 0, 0
     for _ in range(4 * wanted):
         axis = 1 + below(holder, axes)
-        purity, cut = _best_cut(codes, axis, size, classes, bench, holder)
+        purity, cut = _best_cut(codes, axis, size, classes, most_bins, bench, holder)
         if purity > best:
             best, best_axis, best_cut = purity, axis, cut
         wanted -= purity > 0

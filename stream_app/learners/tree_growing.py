@@ -2,18 +2,15 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from stream_app.compiled import Array, Record
 from stream_app.compiled.whole_program import part
 from stream_app.learners.forest import LEAF_SIZE, add_to_leaf
 from stream_app.learners.splitting import Bench, best_split, partition, quick_split
 
 MOST_LEAVES = 512
-ROWS_PER_LEAF = 4
-SMALLEST_SPLIT = 9
-SMALLEST_SEARCH = 16
-ONLINE = 1
+ROWS_PER_LEAF = 3
+SMALLEST_SPLIT = 3
+SMALLEST_SEARCH = 8
 
 
 class Tree(NamedTuple):
@@ -31,12 +28,12 @@ def leaves_for(examples: int) -> int:
 def _fill_leaf(tree: Tree, at: int, leaf: int, rows: Array) -> None:
     tree.nodes[at].axis, tree.nodes[at].next, tree.nodes[at].leaf, tree.leaves[leaf].count = 0, at, leaf, 0
     for index in range(max(0, len(rows) - LEAF_SIZE), len(rows)):
-        add_to_leaf(tree.leaves[leaf], np.int64(rows[index]), np.int64(tree.labels[rows[index]]))
+        add_to_leaf(tree.leaves[leaf], int(rows[index]), int(tree.labels[rows[index]]))
 
 
 @part
-def grow_tree(tree: Tree, learned: int, is_quick: bool, bench: Bench, holder: Record) -> int:
-    """Level by level, until the leaves run out. Returns the number of splits."""
+def grow_tree(tree: Tree, learned: int, most_bins: int, bench: Bench, holder: Record) -> int:
+    """Level by level, until the leaves run out. With no bins, cuts are random. Returns the number of splits."""
     count = min(learned, len(tree.labels))
     for index in range(count):
         bench.rows[index] = (learned - count + index) % len(bench.rows)
@@ -46,10 +43,10 @@ def grow_tree(tree: Tree, learned: int, is_quick: bool, bench: Bench, holder: Re
         start, stop = bench.runs[at, 0], bench.runs[at, 1]
         rows, axis, cut = bench.rows[start:stop], 0, 0
         if splits + 1 < len(tree.leaves) and len(rows) >= SMALLEST_SPLIT:
-            if is_quick or len(rows) < SMALLEST_SEARCH:
+            if most_bins == 0 or len(rows) < SMALLEST_SEARCH:
                 axis, cut = quick_split(rows, tree.codes, tree.labels, holder)
             else:
-                axis, cut = best_split(rows, tree.codes, tree.labels, bench, holder)
+                axis, cut = best_split(rows, tree.codes, tree.labels, most_bins, bench, holder)
         if axis == 0:
             _fill_leaf(tree, at, leaves, rows)
             leaves += 1
@@ -68,7 +65,7 @@ def add_example(tree: Tree, splits: int, at: int, row: int, bench: Bench, holder
     """Adds a row at node `at`, whose leaf splits if it is full and mixed. Returns the tree's number of splits."""
     node = tree.nodes[at]
     leaf = tree.leaves[node.leaf]
-    if leaf.count >= LEAF_SIZE and splits + 1 < len(tree.leaves) and ONLINE == 1:
+    if leaf.count >= LEAF_SIZE and splits + 1 < len(tree.leaves):
         rows = bench.rows[: LEAF_SIZE + 1]
         for index in range(LEAF_SIZE):
             rows[index] = leaf.rows[(leaf.count + index) % LEAF_SIZE]
@@ -77,8 +74,8 @@ def add_example(tree: Tree, splits: int, at: int, row: int, bench: Bench, holder
         if axis != 0:
             middle = partition(rows, tree.codes, axis, cut, bench.spare)
             node.axis, node.cut, node.next = axis, cut, 2 * splits + 1
-            _fill_leaf(tree, 2 * splits + 1, np.int64(node.leaf), rows[:middle])
+            _fill_leaf(tree, 2 * splits + 1, int(node.leaf), rows[:middle])
             _fill_leaf(tree, 2 * splits + 2, splits + 1, rows[middle:])
             return splits + 1
-    add_to_leaf(leaf, row, np.int64(tree.labels[row]))
+    add_to_leaf(leaf, row, int(tree.labels[row]))
     return splits

@@ -4,7 +4,7 @@ Rows are appended until the arrays are full; `with_room` then drops those past t
 the last `limit` rows, so the moment at which that happens changes no result.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,6 @@ ENTRY = record(
 )
 USED = record(entries=np.int64, numbers=np.int64, terms=np.int64)
 SPARE_ROWS = 32
-
-Rows: TypeAlias = Any  # a Work or a RowLog: what holds the numbers and terms of a step or an entry
 
 
 class RowLog(NamedTuple):

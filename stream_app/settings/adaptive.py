@@ -1,12 +1,12 @@
 """The settings of the default strategy, and of the monitor, which shares its alarms."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stream_app.settings.section import Section
+from stream_app.settings.section import CommaSeparated, Section
 
-Member = Literal["linear", "network", "forest", "bayes", "trend", "short-echo", "long-echo", "last-labels"]
+Member = Literal["linear", "network", "forest", "bayes", "trend", "last-labels", "echo"]
 
 
 class Alarms(Section):
@@ -26,5 +26,5 @@ class AdaptiveSettings(Alarms):
     """Concepts that a model keeps, the active one included. With 1, every drift starts afresh."""
     label_free_vote: bool = True
     """Whether inputs that return to a known regime wake its concept before any label comes."""
-    without: tuple[Member, ...] = ()
+    without: Annotated[tuple[Member, ...], CommaSeparated] = ()
     """Opinions to leave out of the blend."""

@@ -43,7 +43,7 @@ def _as_dotted_texts(table: Any) -> Any:
 DottedKeys = BeforeValidator(_as_dotted_texts)
 
 # A list, which a command line or a variable may spell with commas.
-TextList = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda value: re.findall(r"[^,\s][^,]*(?<!\s)", value) if isinstance(value, str) else value),
-]
+CommaSeparated = BeforeValidator(
+    lambda value: re.findall(r"[^,\s][^,]*(?<!\s)", value) if isinstance(value, str) else value
+)
+TextList = Annotated[tuple[str, ...], CommaSeparated]

@@ -1,7 +1,6 @@
 """Watches the predictions that instances carry: alarms from their errors and from the inputs, and label requests."""
 
 import math
-from dataclasses import asdict
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from stream_app.compiled import Array, single
 from stream_app.compiled.whole_program import whole
 from stream_app.detectors.announced import Announced
-from stream_app.detectors.error_rise import DRIFT, QUIET, WARNING, group_of, new_watch, observe_error, rise_of
+from stream_app.detectors.error_rise import DRIFT, QUIET, WARNING, group_of, new_watch, observe_error, renew, rise_of
 from stream_app.detectors.input_shift import InputShift, finds_signals, observe_instance
 from stream_app.detectors.moved_rows import moved_between
 from stream_app.features.rows import Shape
@@ -61,7 +60,7 @@ class Monitor:
     asks_about_past: ClassVar[bool] = False
 
     def __init__(self, settings: MonitorSettings, seed: int) -> None:
-        self._false_alarm_every, self._announced = settings.false_alarm_every, Announced()
+        self._announced = Announced()
         self._watched = Watched(
             new_watch(settings.false_alarm_every),
             RowLog.create(KEPT_LABELS),
@@ -90,7 +89,7 @@ class Monitor:
         watched = self._watched._replace(
             labelled=self._watched.labelled.trimmed(), inputs=self._watched.inputs.trimmed()
         )
-        return {"watched": tree_of(watched), "announced": asdict(self._announced)}
+        return {"watched": tree_of(watched), "announced": vars(self._announced)}
 
     def restore(self, state: Tree) -> None:
         self._watched, self._announced = shaped_like(self._watched, state["watched"]), Announced(**state["announced"])
@@ -105,16 +104,14 @@ class Monitor:
         rise, entries = rise_of(errors[0]), log.latest()
         before, after = np.split(entries, [-min(rise.labels, KEPT_LABELS // 2)])
         # The new error rate becomes the usual one, so a model that stays bad is not announced again.
-        errors[:] = new_watch(self._false_alarm_every)
+        renew(errors)
         began = int(after["position"].min())
-        earliest = int(before["position"][-30:].min(initial=began))
-        is_news = self._announced.is_news_from_labels(began, earliest, int(after["position"].max()))
+        is_news = self._announced.is_news_from_labels(before, after)
         kind, changed = "drift" if is_news else "warning", moved_between(log, before, after)
         return [Change(index, kind, "labels", CONCEPT, CONCEPT, "none", began, rise.before, rise.after, changed)]  # type: ignore[arg-type]
 
     def _follow_inputs(self, index: int) -> list[Change]:
-        inputs, shift = self._watched.inputs.shifted()
-        self._watched = self._watched._replace(inputs=inputs)
+        shift = self._watched.inputs.shifted()
         if not self._announced.is_news_from_inputs(shift.began_position):
             return []
         return [Change(index, "drift", "inputs", CONCEPT, CONCEPT, "none", shift.began_position, changed=shift.changed)]

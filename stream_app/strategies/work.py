@@ -1,6 +1,6 @@
 """What a strategy's kernel is given: joined steps in order, and the means to answer them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,8 @@ STEP = record(
 
 RANKED = record(label=np.int32, probability=np.float32)
 
+Rows: TypeAlias = Any  # a Work or a RowLog: what holds the numbers and terms of a step or an entry
+
 
 class Work(NamedTuple):
     steps: Array  # STEP; each model's steps are contiguous
@@ -52,13 +54,13 @@ class Work(NamedTuple):
 
 
 @view_kernel
-def numbers_of(work: Work, step: Record) -> Array:
-    return work.numbers[step.numbers_at : step.numbers_at + step.width]
+def numbers_of(rows: Rows, row: Record) -> Array:
+    return rows.numbers[row.numbers_at : row.numbers_at + row.width]
 
 
 @view_kernel
-def terms_of(work: Work, step: Record) -> Array:
-    return work.terms[step.terms_at : step.terms_at + step.term_count]
+def terms_of(rows: Rows, row: Record) -> Array:
+    return rows.terms[row.terms_at : row.terms_at + row.term_count]
 
 
 @kernel

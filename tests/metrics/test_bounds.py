@@ -17,7 +17,7 @@ def test_every_bound_has_a_gauge(name):
     assert set(reported_statistics(Reprise(name).engine)["bounds"]) == settings
 
 
-@pytest.mark.parametrize("name", ["referee"])
+@pytest.mark.parametrize("name", ["default", "referee"])
 def test_forgotten_concepts_are_counted_and_logged_for_a_model_that_is_unlisted_or_idle(name, caplog):
     limits = {"strategy.max_concepts": 1, "metrics.max_models": 1, "models.max_in_memory": 1}
     reprise, log = Reprise(name, limits), BoundLog()

@@ -1,0 +1,1 @@
+"""The default strategy's accuracy beside its peers', its ablation, and its cost."""
