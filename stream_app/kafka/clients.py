@@ -1,17 +1,17 @@
 """librdkafka clients, made of Reprise's defaults, then the user's `kafka.*`, then what a guarantee depends on."""
 
 import logging
-import threading
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import wait
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from stream_app.errors import SettingsError
+from stream_app.kafka.detached import detached
 from stream_app.settings.topology import Topology
 
 log = logging.getLogger(__name__)
@@ -79,16 +79,8 @@ def admin(topology: Topology, **rules: Any) -> AdminClient:
 
 
 def close(client: Consumer | Producer) -> None:
-    """After a broker has restarted, librdkafka may never finish closing a client. Such a one is left behind."""
-
-    def close_quietly() -> None:
-        with suppress(KafkaException):  # a fenced producer reports that once more
-            client.close()
-
-    closer = threading.Thread(target=close_quietly, name="closer", daemon=True)
-    closer.start()
-    closer.join(CLOSE_SECONDS)
-    if closer.is_alive():
+    """An error is of no interest: a fenced producer reports that once more."""
+    if wait([detached(client.close)], CLOSE_SECONDS).not_done:
         log.warning("A Kafka client has not closed within %g s. Going on without waiting.", CLOSE_SECONDS)
 
 

@@ -3,13 +3,15 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from stream_app.kafka import clients
+from stream_app.kafka.detached import detached
 from stream_app.kafka.failures import GENERATION_ERRORS, raise_if_lasting
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.topics import state_topic
@@ -17,6 +19,7 @@ from stream_app.settings.topology import Topology
 
 ANY_PARTITION = -1
 CALL_SECONDS = 3
+HUNG_SECONDS = 8
 NEW_GENERATION_SECONDS = 10
 
 
@@ -33,6 +36,7 @@ class Transactions:
     def __init__(self, topology: Topology, lease: Lease, group_metadata: Callable[[], bytes]) -> None:
         self._application, self._state_topic = topology.name, state_topic(topology)
         self._lease = lease
+        self._hung_call: Future[None] | None = None
         self._group_metadata = group_metadata
         rules: dict[str, Any] = {
             "transactional.id": f"{topology.name}-shard-{lease.shard}",
@@ -71,6 +75,12 @@ class Transactions:
             raise
 
     def close(self) -> None:
+        if self._hung_call:  # closing would free what that call is using
+            self._hung_call.add_done_callback(lambda _: self._close())
+        else:
+            self._close()
+
+    def _close(self) -> None:
         self._producer.purge(blocking=False)  # or closing would wait to deliver what is left of a failed transaction
         clients.close(self._producer)
 
@@ -81,13 +91,21 @@ class Transactions:
             self._lease.step()
             self._producer.begin_transaction()
             try:
-                return self._persist(self._producer.send_offsets_to_transaction, offsets, self._group_metadata())
+                return self._persist(self._send_offsets, offsets, self._group_metadata())
             except KafkaException as error:
                 if error.args[0].code() not in GENERATION_ERRORS or time.monotonic() > deadline:
                     raise
             # Every rebalance starts a generation, even if no shard moves. The transaction is still empty.
             self._persist(self._producer.abort_transaction)
             time.sleep(0.05)
+
+    def _send_offsets(self, *arguments: Any) -> None:
+        """librdkafka ignores this call's timeout, and waits for good on a coordinator that has left the cluster."""
+        call = detached(self._producer.send_offsets_to_transaction, *arguments)
+        if wait([call], HUNG_SECONDS).not_done:
+            self._hung_call = call
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "The group's coordinator did not take the offsets"))
+        call.result()
 
     def _abort(self) -> None:
         """So that readers need not wait for the next owner to do it."""

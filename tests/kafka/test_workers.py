@@ -6,11 +6,22 @@ from load_tests.harness.waiting import wait_for
 from tests.kafka.shards import DrivenShard, by_id, by_model, patched_worker, stored_statistics, undisturbed
 
 SMALL_WINDOWS = patched_worker("from stream_app.kafka import pacing; pacing.MOST_EVENTS = 64")
-NEVER_CLOSING = patched_worker("""
-import threading
-from stream_app.kafka import clients
-clients.CLOSE_SECONDS = 0.1
-clients.Consumer = type("Hanging", (clients.Consumer,), {"close": lambda self: threading.Event().wait()})
+HANGING_CLIENTS = patched_worker("""
+import itertools, threading
+from stream_app.kafka import clients, transactions
+clients.CLOSE_SECONDS, calls, for_ever = 0.1, itertools.count(1), threading.Event().wait
+
+class Consumer(clients.Consumer):
+    def close(self):
+        for_ever()
+
+class Producer(clients.Producer):
+    def send_offsets_to_transaction(self, *arguments):
+        if next(calls) == 3:  # the first after the opening snapshot
+            for_ever()
+        super().send_offsets_to_transaction(*arguments)
+
+clients.Consumer, clients.Producer = Consumer, Producer
 """)
 
 
@@ -120,13 +131,14 @@ def test_a_broker_outage_fails_readiness_alone_and_a_stuck_loop_fails_health(app
         assert worker.wait_until_ready().stop() == 0
 
 
-def test_a_client_that_never_closes_holds_up_neither_recovery_nor_a_stop(application):
+def test_calls_that_never_return_hold_up_neither_a_shard_nor_a_stop(application):
     app = application()
-    worker = app.start_worker(program=NEVER_CLOSING).wait_until_ready()
+    worker = app.start_worker(program=HANGING_CLIENTS).wait_until_ready()
     fill(app, traffic(10))
 
     assert len(app.read("predictions", 10)) == 10
     assert worker.stop() == 0
+    assert "did not take the offsets" in worker.log
     assert "A Kafka client has not closed" in worker.log
 
 
