@@ -50,3 +50,13 @@ def view_kernel(function: Function) -> Function:
 def fast_kernel(function: Function) -> Function:
     """Lets the compiler reorder sums so that loops vectorise. NaN and infinity keep their meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def unchecked(compiled: Function) -> Function:
+    """The kernel without Numba's look at its arguments' types, which takes 25 µs for a model's arrays.
+
+    The caller must pass the types of an earlier call, and contiguous arrays.
+    """
+    versions = getattr(compiled, "func", compiled).overloads  # type: ignore[union-attr]
+    # An ordered dict's own `values` hashes each key, which here is every argument's type.
+    return next(iter(dict.values(versions))).entry_point if len(versions) == 1 else compiled

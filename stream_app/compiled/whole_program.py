@@ -1,8 +1,8 @@
 """Compiles a large kernel and all its parts in one go, as a C compiler would one file.
 
 Numba optimises each function and generates its machine code, then does both again for every caller above it. With
-calls six deep that takes minutes. A `part` is only translated; the `whole` that calls it is optimised once. Parts
-cannot be called from Python, and they may reorder sums as a `fast_kernel` does.
+calls six deep that takes minutes. A `part` is only translated; the `whole` that calls it is optimised once. Called
+from Python, a part is plain Python. Compiled, it may reorder sums as a `fast_kernel` does.
 """
 
 from collections.abc import Callable

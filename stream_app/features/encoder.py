@@ -6,6 +6,7 @@ import numpy as np
 import xxhash
 
 from stream_app.compiled import Array, grown, single
+from stream_app.compiled.kernels import unchecked
 from stream_app.events.batch import Cells
 from stream_app.events.cells import name_pattern
 from stream_app.events.columns import Texts
@@ -40,12 +41,12 @@ class Encoder:
             self._cells, self._source = cells, self._source_of(cells)
         if len(events) > len(self.rows.spans):
             self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN))
-        self._events = events
+        self._events, self._encode = events, encode
         self.rows.fill[0] = (0, 0)
 
     def encode(self, schema: Schema, order: Array, start: int, stop: int) -> Schema:
         """Encode one model's events, `order[start:stop]`. Returns its schema, which may have moved."""
-        while (start := encode(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
+        while (start := self._encode(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
             room = room_for(self._source, int(self._events[order[start]]["row"]))
             schema = with_more_room(schema, room, self.rows.tally[0])
             numbers, terms = self.rows.fill.item()
@@ -53,6 +54,7 @@ class Encoder:
                 numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + room.fields),
                 terms=grown(self.rows.terms, terms + room.terms),
             )
+        self._encode = unchecked(encode)  # a batch's other models have the same types
         return schema
 
     def state(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ from stream_app.compiled import Array, Record, grown, record, single
 from stream_app.compiled.arrays import resized
 from stream_app.compiled.whole_program import part
 
-PLACES = 512
+FEWEST_PLACES, MOST_PLACES = 32, 512
 STEPS_PER_NAT = 30
 NOT_KEPT = -1
 
@@ -21,6 +21,8 @@ DELAY = record(usual=np.float64)
 
 
 class Served(NamedTuple):
+    """An instance's place is its position modulo the number of places."""
+
     delay: Array
     places: Array
     opinions: Array  # [place, opinion, class]: how far each score lay below the best
@@ -28,26 +30,28 @@ class Served(NamedTuple):
 
     @classmethod
     def create(cls, opinions: int) -> "Served":
-        return cls(single(DELAY), np.zeros(0, PLACE), np.zeros((0, opinions, 0), np.uint8), np.zeros((0, 0), np.int8))
+        arrays = np.zeros((FEWEST_PLACES, opinions, 0), np.uint8), np.zeros((FEWEST_PLACES, 0), np.int8)
+        return cls(single(DELAY), np.zeros(FEWEST_PLACES, PLACE), *arrays)
 
-    def with_room(self, position: int, classes: int, parts: int) -> "Served":
-        places = len(self.places) if position < len(self.places) else min(PLACES, 4 * position + 32)
-        return Served(
-            self.delay,
-            resized(self.places, places),
-            grown(resized(self.opinions, places), 0, 0, classes),
-            resized(self.movements, places, parts),
-        )
+    def with_room(self, classes: int, parts: int) -> "Served":
+        movements = resized(self.movements, len(self.places), parts)
+        return Served(self.delay, self.places, grown(self.opinions, 0, 0, classes), movements)
+
+    def with_more_places(self) -> "Served":
+        """Twice as many."""
+        places, opinions, movements = (array[np.arange(2 * len(array)) % len(array)] for array in self[1:])
+        places["classes"][places["position"] % len(places) != np.arange(len(places))] = 0
+        return Served(self.delay, places, opinions, movements)
 
 
 @part
-def has_place(served: Served, step: Record) -> bool:
-    return step.position % PLACES < len(served.places)
+def lacks_places(served: Served) -> bool:
+    return len(served.places) < min(MOST_PLACES, 2 * served.delay[0]["usual"])
 
 
 @part
 def keep_opinions(served: Served, step: Record, opinions: Array, movement: Array) -> None:
-    at, is_requested = step.position % PLACES, step.reason != 0
+    at, is_requested = step.position % len(served.places), step.reason != 0
     place = served.places[at]
     is_awaited = place.classes > 0 and step.position - place.position < 2 * served.delay[0].usual
     if is_awaited and place.is_requested >= is_requested:
@@ -66,8 +70,8 @@ def keep_opinions(served: Served, step: Record, opinions: Array, movement: Array
 def take_opinions(served: Served, step: Record, opinions: Array) -> int:
     """Fills `opinions` with those behind a label's prediction. Returns their place, or NOT_KEPT."""
     served.delay[0].usual += (step.seen - step.position - served.delay[0].usual) / min(step.version, 100)
-    at = step.position % PLACES
-    if at >= len(served.places) or served.places[at].position != step.position or served.places[at].classes == 0:
+    at = step.position % len(served.places)
+    if served.places[at].position != step.position or served.places[at].classes == 0:
         return NOT_KEPT
     for opinion in range(len(opinions)):
         for label in range(served.places[at].classes):

@@ -49,12 +49,12 @@ class RowLog(NamedTuple):
         if has_room(self, row):
             return self
         _, numbers, terms = (used := self.trimmed()).used.item()
-        kept = len(used.entries)
-        spare = min(SPARE_ROWS, self.limit)
+        kept, spare = len(used.entries), min(SPARE_ROWS, self.limit)
+        growth = min(1.0, self.limit / max(1, kept) / 4)
         return used._replace(
-            entries=_extended(used.entries, kept + spare),
-            numbers=_extended(used.numbers, numbers + spare * int(row["width"])),
-            terms=_extended(used.terms, terms + spare * int(row["term_count"])),
+            entries=_extended(used.entries, int(growth * kept) + spare),
+            numbers=_extended(used.numbers, int(growth * numbers) + spare * int(row["width"])),
+            terms=_extended(used.terms, int(growth * terms) + spare * int(row["term_count"])),
         )
 
     def trimmed(self) -> "RowLog":
@@ -100,7 +100,7 @@ def _slide(log: RowLog) -> None:
     """Make room in place by dropping the rows past the limit, if they are enough to be worth the copying."""
     used = log.used[0]
     dropped = used.entries - log.limit
-    if dropped <= log.limit // 2:
+    if dropped <= log.limit // 5:
         return
     numbers, terms = log.entries[dropped].numbers_at, log.entries[dropped].terms_at
     used.entries, used.numbers, used.terms = log.limit, used.numbers - numbers, used.terms - terms

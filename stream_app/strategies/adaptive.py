@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import ClassVar, get_args
 
 from stream_app.compiled import Record, single
+from stream_app.compiled.kernels import unchecked
 from stream_app.concepts.pool import Pool
 from stream_app.concepts.vote import BALLOT, follow_scales
 from stream_app.detectors.announced import Announced
@@ -18,7 +19,7 @@ from stream_app.learners.committee import GENERALIST, Committees
 from stream_app.learners.context import TREND_PARTS, Context
 from stream_app.learners.examples import KEPT_IN_FULL, Examples
 from stream_app.learners.scratch import scratch_for
-from stream_app.learners.served import Served
+from stream_app.learners.served import Served, lacks_places
 from stream_app.settings.adaptive import AdaptiveSettings, Member
 from stream_app.state.tree import Tree, shaped_like, tree_of
 from stream_app.strategies.adaptive_steps import INPUTS_SHIFTED, NEEDS_ROOM, OPINIONS, VOTED, Model, advance
@@ -62,14 +63,14 @@ class Adaptive:
         self._model = model._replace(
             committees=model.committees.with_room(shape),
             surroundings=model.surroundings.with_room(axes, shape.classes),
-            served=model.served.with_room(-1, shape.classes, TREND_PARTS * axes),
+            served=model.served.with_room(shape.classes, TREND_PARTS * axes),
             pool=model.pool._replace(profiles=model.pool.profiles.with_room(axes, shape.terms)),
         )
 
     def run(self, work: Work, start: int, stop: int) -> list[Change]:
         changes: list[Change] = []
         while start < stop:
-            start, event = advance(self._model, self._scratch, work, start, stop)
+            start, event = unchecked(advance)(self._model, self._scratch, work, start, stop)
             if event == NEEDS_ROOM:
                 self._make_room(work.steps[start])
             elif event in (INPUTS_SHIFTED, VOTED):
@@ -105,9 +106,10 @@ class Adaptive:
             self._model = model._replace(examples=examples, committees=committees)
             self.reserve(self._shape)
             follow_scales(self._model.pool.profiles, rescalings)
+        elif lacks_places(model.served):
+            self._model = model._replace(served=model.served.with_more_places())
         elif step["kind"] == PREDICT:
-            served = model.served.with_room(int(step["position"]), 0, model.served.movements.shape[1])
-            self._model = model._replace(inputs=model.inputs.with_room(step), served=served)
+            self._model = model._replace(inputs=model.inputs.with_room(step))
         else:
             self._model = model._replace(examples=model.examples._replace(log=model.examples.log.with_room(step)))
 

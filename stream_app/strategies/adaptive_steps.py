@@ -16,7 +16,7 @@ from stream_app.learners.blend import blend_opinions, learn_blend, level
 from stream_app.learners.committee import GENERALIST, GENERALIST_MEMBERS, MEMBERS, Committees, has, opine
 from stream_app.learners.examples import Examples, entry_of, keep, oldest_in_full, recall, take_up
 from stream_app.learners.scratch import Scratch
-from stream_app.learners.served import NOT_KEPT, Served, has_place, keep_opinions, take_opinions
+from stream_app.learners.served import NOT_KEPT, Served, keep_opinions, lacks_places, take_opinions
 from stream_app.learners.training import correct, learn
 from stream_app.memory.row_log import finds_room
 from stream_app.strategies.work import PREDICT, Work, numbers_of, serve, terms_of
@@ -140,10 +140,10 @@ def advance(model: Model, scratch: Scratch, work: Work, start: int, stop: int) -
     tally = model.examples.tally[0]
     for index in range(start, stop):
         step = work.steps[index]
-        if tally.count >= tally.survey_at:
+        if tally.count >= tally.survey_at or lacks_places(model.served):
             return index, NEEDS_ROOM
         if step.kind == PREDICT:
-            if not (finds_signals(model.inputs, step) and has_place(model.served, step)):
+            if not (finds_signals(model.inputs, step)):
                 return index, NEEDS_ROOM
             _predict(model, scratch, work, index)
             if observe_instance(model.inputs, work, step):
