@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from load_tests.papers.runs import percent, run_stream, table
+from load_tests.harness.backtests import percent, run_stream, table
 
 MAILBOXES, SIZES, TRAINING_SETS = ("farmer-d", "lokay-m"), (100, 200, 300), ("extending", "limited")
 TABLES = {2: "sliding-window", 3: "ddm-retrain", 4: "leaf-shift"}  # a window that extends is the landmark window

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from load_tests.papers.runs import Run, percent, run_stream, table
+from load_tests.harness.backtests import Run, percent, run_stream, table
 
 DELAYS = {
     "emailing_list_rebuilt": (0, 25, 50, 100, 250),

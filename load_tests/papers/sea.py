@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from load_tests.papers.runs import percent, table
+from load_tests.harness.backtests import percent, table
 from stream_app.backtest import backtest
 from stream_app.compiled import Array
 from stream_app.settings.loading import load_topology

@@ -1,7 +1,7 @@
 import orjson
 
 from tests.commands import reprise
-from tests.strategies.papers_streams import mail
+from tests.strategies.streams import mail
 
 
 def test_mail_is_filed_through_a_shift_with_requested_labels_alone(application, tmp_path):

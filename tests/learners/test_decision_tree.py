@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.strategies.papers_streams import run
+from tests.strategies.streams import run
 
 
 def served_after(training, queries):

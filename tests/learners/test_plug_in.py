@@ -5,7 +5,7 @@ import pytest
 
 from stream_app import Reprise
 from stream_app.errors import SettingsError
-from tests.strategies.papers_streams import accuracy, events, mail, messages, run, thresholds
+from tests.strategies.streams import accuracy, events, mail, messages, run, thresholds
 
 
 def plug_in(estimator, **parameters):

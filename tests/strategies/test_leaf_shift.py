@@ -1,7 +1,7 @@
 import pytest
 
 from stream_app import Reprise
-from tests.strategies.papers_streams import accuracy, events, mail, run
+from tests.strategies.streams import accuracy, events, mail, run
 
 SHIFT = mail((400, ["gas", "legal"]), (500, ["social", "hiring"]))
 SMALL = {"strategy.training_size": 40, "strategy.patience": 100, "strategy.min_answers": 10}

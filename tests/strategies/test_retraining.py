@@ -1,6 +1,6 @@
 import pytest
 
-from tests.strategies.papers_streams import accuracy, events, gauges_after, mail, run, thresholds
+from tests.strategies.streams import accuracy, events, gauges_after, mail, run, thresholds
 
 
 @pytest.mark.parametrize(

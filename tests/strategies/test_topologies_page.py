@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.strategies.papers_streams import accuracy, run, thresholds
+from tests.strategies.streams import accuracy, run, thresholds
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/topologies.md").read_text(encoding="utf-8")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_app import Reprise
-from tests.strategies.papers_streams import accuracy, events, gauges_after, run, thresholds
+from tests.strategies.streams import accuracy, events, gauges_after, run, thresholds
 
 
 def block(shop, label, count, wrong_every=0, other="other"):

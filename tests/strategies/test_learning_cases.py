@@ -1,4 +1,4 @@
-"""Awkward streams that each of the papers' learners must get right."""
+"""Awkward streams that every learner must get right."""
 
 import math
 
@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from stream_app import Reprise
-from tests.strategies.papers_streams import accuracy, events, mail, run, thresholds
+from tests.strategies.streams import accuracy, events, mail, run, thresholds
 
-each_learner = pytest.mark.parametrize("topology", ["referee", "sliding-window"])
+each_learner = pytest.mark.parametrize("topology", ["default", "referee", "sliding-window"])
 
 
 def trained(topology, examples):
@@ -38,14 +38,14 @@ def test_a_far_value_and_a_long_text_give_finite_probabilities(topology):
         assert math.fsum(prediction["probabilities"].values()) == pytest.approx(1, abs=1e-4)
 
 
-@pytest.mark.parametrize("topology", ["referee", "sliding-window", "leaf-shift"])
+@pytest.mark.parametrize("topology", ["default", "referee", "sliding-window", "leaf-shift"])
 def test_no_class_and_then_only_one(topology):
     assert Reprise(topology).predict("q", {"x": 1}).prediction["label"] is None
     reprise = trained(topology, [({"x": x}, "a") for x in range(50)])
     assert reprise.predict("q", {"x": 1}).prediction["probabilities"] == {"a": 1}
 
 
-@pytest.mark.parametrize("topology", ["static", "landmark-window"])
+@pytest.mark.parametrize("topology", ["default", "static", "landmark-window"])
 @pytest.mark.parametrize(
     "disguise",
     [
@@ -60,7 +60,7 @@ def test_units_ids_and_clocks_cost_little(topology, disguise):
     assert accuracy(run(disguised, topology), clean, 100) > accuracy(run(clean, topology), clean, 100) - 0.02 > 0.9
 
 
-@pytest.mark.parametrize("topology", ["referee", "ddm-retrain"])
+@pytest.mark.parametrize("topology", ["default", "referee", "ddm-retrain"])
 def test_one_error_after_a_thousand_right_is_no_alarm(topology):
     rows = [{"x": number % 2, "label": str(number % 2)} for number in range(1300)]
     rows[1250]["label"] = "1"
@@ -68,15 +68,16 @@ def test_one_error_after_a_thousand_right_is_no_alarm(topology):
     assert events(result) == []
 
 
-def test_a_rise_in_error_with_labels_in_flight_is_one_drift_and_a_fall_is_none():
+@pytest.mark.parametrize("topology", ["default", "referee"])
+def test_a_rise_in_error_with_labels_in_flight_is_one_drift_and_a_fall_is_none(topology):
     def stream(first, second):
         cycle = np.arange(4000) % 20
         is_wrong = np.where(np.arange(4000) < 2000, np.isin(cycle, first), np.isin(cycle, second))
         return [{"x": 1, "label": "b" if wrong else "a"} for wrong in is_wrong]
 
     low, high = [10], [1, 4, 6, 9, 11, 14, 16, 19]
-    assert len(events(run(stream(low, high), "referee", delay=500))) == 1
-    assert events(run(stream(high, low), "referee", delay=500)) == []
+    assert len(events(run(stream(low, high), topology, delay=500))) == 1
+    assert events(run(stream(high, low), topology, delay=500)) == []
 
 
 @each_learner

@@ -1,4 +1,4 @@
-"""Small generated streams for the papers' strategies."""
+"""Small generated streams for the strategies."""
 
 import numpy as np
 

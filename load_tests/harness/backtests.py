@@ -17,24 +17,31 @@ from stream_app.settings.loading import load_topology
 
 class Run(NamedTuple):
     is_right: Array  # by row
+    confidences: Array
     concepts: Array
     drifts: list[dict[str, Any]]
     requests: int
     gauges: dict[str, float]
 
 
-def run_stream(folder: Path, stream: str, name: str, *overrides: str, delay: int = 0, labels: str = "all") -> Run:
+def replay_of(folder: Path, stream: str, name: str, *overrides: str, delay: int = 0, labels: str = "all") -> Replay:
     path = next(folder.glob(f"{stream}.*.gz"), None)
     if path is None:
         raise SystemExit(f"{folder} has no {stream}.csv.gz or {stream}.jsonl.gz.")
     topology = load_topology(name, overrides)
-    replay = Replay(open_rows(path, Reading(), topology), topology, Arrival.parse(delay, labels))
+    return Replay(open_rows(path, Reading(), topology), topology, Arrival.parse(delay, labels))
+
+
+def run_stream(*arguments: Any, **options: Any) -> Run:
+    """Takes what `replay_of` takes."""
+    replay = replay_of(*arguments, **options)
     chunks = list(replay)
     predictions = [chunk.predictions for chunk in chunks if chunk.predictions]
     served = [label for some in predictions for label in some.labels]
     truths = [text_of(truth) for chunk in chunks for truth in chunk.truths]
     return Run(
         is_right=np.array([label == truth for label, truth in zip(served, truths, strict=True)]),
+        confidences=np.concatenate([some.confidences for some in predictions]),
         concepts=np.concatenate([some.concepts for some in predictions]),
         drifts=[event for chunk in chunks for event in chunk.drift_events if event["kind"] == "drift"],
         requests=sum(len(chunk.label_requests) for chunk in chunks),

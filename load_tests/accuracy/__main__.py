@@ -1,0 +1,32 @@
+"""`python -m load_tests.accuracy DATA_FOLDER`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from load_tests.accuracy.cost import cost_table
+from load_tests.accuracy.tables import ablation_table, budget_table, generated_table, peers_table
+
+TABLES = {
+    "peers": peers_table,
+    "budget": budget_table,
+    "generated": lambda _: generated_table(),
+    "ablation": ablation_table,
+    "cost": cost_table,
+}
+Name = StrEnum("Name", list(TABLES))
+
+
+def main(
+    data_folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds the streams and peers.csv.")],
+    only: Annotated[list[Name] | None, typer.Option(help="Print just this table.")] = None,
+) -> None:
+    """Print the tables of docs/accuracy.md."""
+    for name in only or TABLES:
+        print(TABLES[name](data_folder), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
