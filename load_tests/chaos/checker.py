@@ -18,7 +18,7 @@ class Checker:
         self.fates = {"instances": Counter[str](), "labels": Counter[str]()}
         self._unreadable: set[tuple[str, int, int]] = set()
         self._ids: dict[str, set[str]] = defaultdict(set)  # by model
-        self._learned = Counter[str]()
+        self._label_fates: dict[str, Counter[str]] = defaultdict(Counter)  # by model
         for model, id_, _ in self._readable("instances"):
             self.fates["instances"]["duplicate" if id_ in self._ids[model] else "predicted"] += 1
             self._ids[model].add(id_)
@@ -27,7 +27,7 @@ class Checker:
             before, latest[model][id_] = latest[model].get(id_), label
             fate = "joined" if before is None else "duplicate" if before == label else "corrected"
             self.fates["labels"][fate] += 1
-            self._learned[model] += fate != "duplicate"
+            self._label_fates[model][fate] += 1
 
     def violations(self, metric: Callable[..., float]) -> list[str]:
         """`metric` sums a metric over the workers."""
@@ -61,9 +61,10 @@ class Checker:
         yield sum(counts.total() - len(counts) for counts in served.values()), "predictions repeated"
         yield sum(len(counts.keys() - self._ids[model]) for model, counts in served.items()), "predictions made up"
         yield steps_back, "predictions by an older version of their model"
-        excesses = [final_versions.get(model, 0) - learned for model, learned in self._learned.items()]
-        yield sum(max(0, excess) for excess in excesses), "labels learned twice"
-        yield sum(max(0, -excess) for excess in excesses), "labels lost"
+        # A correction that overtakes its instance replaces the first label unlearned. The topics do not show which did.
+        models = [(final_versions.get(model, 0) - it["joined"], it) for model, it in self._label_fates.items()]
+        yield sum(max(0, excess - fates["corrected"]) for excess, fates in models), "labels learned twice"
+        yield sum(max(0, -excess) for excess, _ in models), "labels lost"
 
     def _requests(self, metric: Callable[..., float]) -> Iterator[tuple[float, str]]:
         requests = [(request["model"], request["id"]) for request in self._documents("label_requests")]

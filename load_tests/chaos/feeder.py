@@ -11,6 +11,7 @@ from load_tests.harness.traffic import traffic
 from load_tests.harness.waiting import PATIENCE_SECONDS
 
 MODELS = 12
+CORRECTED_MODEL = "m0"  # the only one, so that the checker knows the exact version of the others
 ODDITY_SHARE = 0.002
 BURST_SECONDS, BURST, TRICKLE = 0.5, 2500, 25
 # Nothing may be given up on, not even when a broker that has just started does not know of the topic yet.
@@ -52,6 +53,9 @@ def _records(chance: random.Random) -> Iterator[tuple[str, str, bytes | None, bo
     for role, document in traffic(10**12, MODELS, delay=500, concept_length=5000, labelled=0.8):
         yield role, document["id"], orjson.dumps(document), role == "instances"
         if chance.random() < ODDITY_SHARE:
-            other = {**document, "label": "high" if document.get("label") == "low" else "low"}
+            is_correction = role == "labels" and document["model"] == CORRECTED_MODEL
+            other = (
+                {**document, "label": "high" if document["label"] == "low" else "low"} if is_correction else document
+            )
             oddity = chance.choice([orjson.dumps(document), orjson.dumps(other), b"not JSON", None])
             yield role, document["id"], oddity, False
