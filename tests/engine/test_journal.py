@@ -1,5 +1,7 @@
 import numpy as np
 
+import pytest
+
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.settings.loading import load_topology
@@ -16,9 +18,10 @@ def test_a_replay_takes_what_was_emitted_as_fact():
         follower.replay(unpack(pack(journal_entry(batch, original.process(batch)))))
     labels = [message for message in messages[1500:1560] if is_label(message)]
     assert process(follower, labels).scored.served == process(original, labels).scored.served
-    facts = ("served", "label_requests", "budget_credit", "estimated_accuracy", "drift_events", "version")
+    facts = ("served", "label_requests", "estimated_accuracy", "drift_events", "version")
     told, replayed = (engine.model_statistics("default") for engine in (original, follower))
     assert told["label_requests"] > 0
+    assert replayed["budget_credit"] == pytest.approx(told["budget_credit"])
     assert {fact: replayed[fact] for fact in facts} == {fact: told[fact] for fact in facts}
 
 

@@ -57,6 +57,8 @@ public final class StreamsMoa implements Processor<Bytes, byte[], Bytes, byte[]>
         settings.put("state.dir", job.get("folder").asText());
         settings.put("processing.guarantee", "exactly_once_v2");
         settings.put("commit.interval.ms", Math.round(1000 * job.get("commit_seconds").asDouble()));
+        // Or it takes a backlog of instances before it has seen that of their labels.
+        settings.put("max.task.idle.ms", Math.round(200 * job.get("commit_seconds").asDouble()));
         settings.put("default.key.serde", Serdes.BytesSerde.class);
         settings.put("default.value.serde", Serdes.ByteArraySerde.class);
         settings.put("enable.metrics.push", false);
