@@ -64,7 +64,10 @@ class Screen(Observer):
 
 def _drift_line(event: dict[str, Any]) -> str:
     where = "" if event["model"] == "default" else f" of {event['model']}"
-    moved = ", ".join(f"{m['feature']} {number(m['before'])} -> {number(m['after'])}" for m in event["changed"][:2])
+    moved = ", ".join(
+        f"{m['feature']}{' in ' + m['class'] if 'class' in m else ''} {number(m['before'])} -> {number(m['after'])}"
+        for m in event["changed"][:2]
+    )
     what = "Drift" if event["kind"] == "drift" else "The same drift"
     return (
         f"{what} at instance {event['position']:,}{where}, seen in the {event['evidence']}: "

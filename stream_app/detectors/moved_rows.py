@@ -7,30 +7,56 @@ import numpy as np
 from stream_app.compiled import Array, kernel
 from stream_app.features.rows import Column, Term
 from stream_app.memory.row_log import RowLog
+from stream_app.memory.tickets import NO_CLASS
 from stream_app.strategies.interface import Moved
 from stream_app.strategies.work import Rows, numbers_of, terms_of
 
 MOST_NAMED = 5
 MIN_ROWS = 5
 MIN_STANDARD_ERRORS = 4.0
+CLOCKLIKE = 0.7  # a feature's correlation with which half of the earlier rows it is in
+MOST_CLASSES = 4
 
 
 def moved_between(log: RowLog, before: Array, after: Array) -> list[Moved]:
-    """The numbers whose means, and the terms whose shares, differ most clearly."""
+    """The numbers whose means, and the terms whose shares, differ most clearly.
+
+    If none do, only the labels have changed, and it looks within each of the commonest classes.
+    """
+    found = _clearest(log, before, after, None)
+    if not found:
+        counts = np.bincount(after["label"][after["label"] != NO_CLASS])
+        for label in np.argsort(-counts, kind="stable")[:MOST_CLASSES].tolist():
+            found += _clearest(log, before[before["label"] == label], after[after["label"] == label], label)
+    return [moved for _, moved in sorted(found, key=lambda pair: -pair[0])[:MOST_NAMED]]
+
+
+def _clearest(log: RowLog, before: Array, after: Array, label: int | None) -> list[tuple[float, Moved]]:
     if min(len(before), len(after)) < MIN_ROWS:
         return []
     columns = int(max(before["width"].max(), after["width"].max()))
-    terms = 1 + int(log.terms["index"].max(initial=-1))
-    counts, means, squares = np.zeros((3, 2, columns + terms))
-    _describe(log, before, columns, counts[0], means[0], squares[0])
-    _describe(log, after, columns, counts[1], means[1], squares[1])
-    clarity = np.zeros(columns + terms)
-    _compare(counts, means, squares, clarity)
+    features = columns + 1 + int(log.terms["index"].max(initial=-1))
+    means, clarity = _compared(log, before, after, columns, features)
     clear = np.flatnonzero(clarity > MIN_STANDARD_ERRORS)
+    if len(clear):
+        # A row number or a clock differs between any two stretches.
+        _, earlier = _compared(log, before[: len(before) // 2], before[len(before) // 2 :], columns, features)
+        clear = clear[earlier[clear] < CLOCKLIKE * math.sqrt(len(before))]
     return [
-        Moved(Column(at) if at < columns else Term(at - columns), float(means[0, at]), float(means[1, at]))
+        (
+            clarity[at],
+            Moved(Column(at) if at < columns else Term(at - columns), float(means[0, at]), float(means[1, at]), label),
+        )
         for at in clear[np.argsort(-clarity[clear], kind="stable")[:MOST_NAMED]].tolist()
     ]
+
+
+def _compared(log: RowLog, before: Array, after: Array, columns: int, features: int) -> tuple[Array, Array]:
+    (counts, means, squares), clarity = np.zeros((3, 2, features)), np.zeros(features)
+    _describe(log, before, columns, counts[0], means[0], squares[0])
+    _describe(log, after, columns, counts[1], means[1], squares[1])
+    _compare(counts, means, squares, clarity)
+    return means, clarity
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Drift events, label requests and unmatched labels, spelled out as messages."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -40,10 +41,11 @@ def plain_event(kind: str, position: int, concept: int | None, **details: Any) -
     } | details
 
 
-def change_event(change: Change, position: int, schema: Schema) -> Message:
+def change_event(change: Change, position: int, schema: Schema, classes: Sequence[str]) -> Message:
     changed = [
         {"feature": feature_name(schema, feature), "before": _short(before), "after": _short(after)}
-        for feature, before, after in change.changed
+        | ({} if label is None else {"class": classes[label]})
+        for feature, before, after, label in change.changed
     ]
     return plain_event(
         change.kind,

@@ -85,9 +85,8 @@ class Pipeline:
         try:
             for report in model.run(work, start, stop, classes):
                 if isinstance(report, Change):
-                    notes.events.append(
-                        (report.step, change_event(report, work.steps[report.step]["seen"], model.schema))
-                    )
+                    seen, names = work.steps[report.step]["seen"], self._shard.admission.classes_of(number)
+                    notes.events.append((report.step, change_event(report, seen, model.schema, names)))
                 else:
                     notes.past_requests.append(report)
         except MemoryError:

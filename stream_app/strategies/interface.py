@@ -15,6 +15,7 @@ class Moved(NamedTuple):
     feature: Column | Term
     before: float
     after: float
+    label: int | None  # the class within which it moved, unless it moved overall
 
 
 @dataclass(frozen=True)

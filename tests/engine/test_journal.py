@@ -1,5 +1,4 @@
 import numpy as np
-
 import pytest
 
 from stream_app.engine.engine import Engine

@@ -39,10 +39,15 @@ def test_labels_wake_a_concept_that_the_inputs_cannot_show():
         assert DELAY < drift["position"] - 1500 * number < DELAY + 80
         assert abs(drift["began_position"] - 1500 * number) < 30
         assert drift["error_before"] < 0.15 < 0.35 < drift["error_after"]
+    moved = drifts[0]["changed"][0]
+    assert moved["feature"] == "x"
+    assert (moved["before"] > 0.5, moved["after"] < 0) == (moved["class"] == "True",) * 2
 
 
 def test_inputs_wake_a_concept_before_any_label_and_say_what_moved():
     rows = seasons(0, 1, 0, 1, shift=3)
+    clocked = run([row | {"clock": 60 * number} for number, row in enumerate(rows)], "default", delay=DELAY)
+    assert [moved["feature"] for moved in events(clocked)[0]["changed"]] == ["level"]
     result = run(rows, "default", delay=DELAY)
     assert [(it["evidence"], it["changed"][0]["feature"]) for it in events(result)] == [("inputs", "level")] * 3
     assert set(result.concepts[3060:4500]) == {1}
