@@ -46,7 +46,7 @@ def pack(tree: Tree) -> bytes:
         return {ARRAY: len(contents) - 1}
 
     text = b"[%b,%b]" % (orjson.dumps(tree, default=set_aside), orjson.dumps(layouts))
-    checksum = xxhash.xxh3_64(text)
+    checksum = xxhash.xxh3_64(text, seed=len(text))
     for content in contents:
         checksum.update(content)
     return b"".join([HEADER.pack(MAGIC, FORMAT, checksum.intdigest(), len(text)), text, *contents])
@@ -59,7 +59,7 @@ def unpack(data: bytes) -> Tree:
     if version > FORMAT:
         raise StateError(f"The state has format {version} and this version reads up to {FORMAT}. Upgrade Reprise.")
     body = memoryview(data)[HEADER.size :]
-    if xxhash.xxh3_64_intdigest(body) != checksum:
+    if xxhash.xxh3_64_intdigest(body, seed=length) != checksum:
         raise StateError("The state is damaged: its checksum does not match.")
     tree, layouts = orjson.loads(body[:length])
     arrays = []
