@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo lint test docs clean
+.PHONY: install demo lint kernels test docs clean
 
 install: .venv/installed
 
@@ -19,8 +19,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint
-	$(BIN)/pytest $(ARGS)
+# Compiled once, and not by each of the tests' processes.
+kernels: install
+	$(BIN)/python -m stream_app.agents.warm_up
+
+# The tests on Kafka mostly wait, so three run at a time even on two cores.
+test: install
+	$(MAKE) --jobs 2 lint kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 docs: install
 	$(BIN)/python -m docs.settings_page
