@@ -19,7 +19,7 @@ ROWS = [
 SEMICOLONS = CLEAN.replace(",", ";")
 SAVED_AS = {
     "clean": CLEAN,
-    "gzipped": gzip.compress(CLEAN.encode()),
+    "gzipped": gzip.compress(CLEAN.encode(), mtime=0),
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(path, form):
         ("x;label\n1,234;a\n5;b\n", "'1,234' in column 'x'.*--decimal"),
         (CLEAN.encode("cp1252"), "Line 2 .* not UTF-8.*--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04....", "workbook"),
     ],
 )
