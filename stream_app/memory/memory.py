@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.compiled import Array, grown, single
+from stream_app.compiled.kernels import unchecked
 from stream_app.memory import index, payloads
 from stream_app.memory.join import (
     LEDGER,
@@ -73,7 +74,7 @@ class ShortTermMemory:
         release_dropped(self.store)
 
     def id_of(self, slot: int) -> str:
-        length = payloads.read_id(self.store, slot)
+        length = unchecked(payloads.read_id)(self.store, slot)
         return self.store.words.view(np.uint8)[:length].tobytes().decode()
 
     def origin_of(self, slot: int) -> tuple[int, int]:
