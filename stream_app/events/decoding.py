@@ -1,7 +1,7 @@
 """From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from stream_app.events.cells import cells_of, keep_cells, name_pattern
 from stream_app.events.columns import NO_NAME, Names, Texts
 from stream_app.events.fields import NOTHING, texts_of, values_at, without
 from stream_app.events.grid import Grid
+from stream_app.events.joining import joined
 from stream_app.events.parsing import Parser, parse_records
 from stream_app.events.rejections import Rejection
 from stream_app.settings.messages import Identity
@@ -20,6 +21,7 @@ from stream_app.settings.topology import Topology
 
 DEFAULT_MODEL = "default"
 WHOLE_MESSAGE = "."
+RUN_BYTES, RECORD_OVERHEAD, FEWEST_IN_A_RUN = 400_000, 60, 64
 NOT_AN_OBJECT = Rejection("not_an_object", "The record must be an object with named fields.")
 
 Table = TypeVar("Table", Instances, Labels)
@@ -96,12 +98,12 @@ class Decoder:
     def instances(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Instances]:
-        return self._instances(_Records(parse_records(values, parse)), self._mapped.instances, keys)
+        return _in_runs(self._instances, self._mapped.instances, values, keys, parse)
 
     def labels(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Labels]:
-        return self._labels(_Records(parse_records(values, parse)), self._mapped.labels, keys)
+        return _in_runs(self._labels, self._mapped.labels, values, keys, parse)
 
     def instance_documents(self, documents: Sequence[Any] | Grid) -> Decoded[Instances]:
         """A `Rejection` may stand in for a document that could not be read."""
@@ -134,6 +136,20 @@ class Decoder:
             return Carried(Names(np.full(rows, NO_NAME, np.int32), []), np.full(rows, math.nan, np.float32))
         confidences = map(_confidence, labels, values_at(records.documents, paths.predicted_probabilities))
         return Carried(self._classes(labels), np.fromiter(confidences, np.float32, rows))
+
+
+def _in_runs(
+    decode: Callable[..., Decoded[Table]], paths: Any, values: Sequence[bytes | None], keys: Keys, parse: Parser
+) -> Decoded[Table]:
+    """A run's documents stay in the CPU's cache until they are columns, and the next run reuses their memory."""
+    size = max(FEWEST_IN_A_RUN, RUN_BYTES // (len(values[0] or b"") + RECORD_OVERHEAD)) if values else 1
+    tables, rejections = [], {}
+    for start in range(0, max(1, len(values)), size):
+        run = slice(start, start + size)
+        table, rejected = decode(_Records(parse_records(values[run], parse)), paths, keys and keys[run])
+        tables.append(table)
+        rejections |= {start + row: rejection for row, rejection in rejected.items()}
+    return Decoded(joined(tables) if len(tables) > 1 else tables[0], rejections)
 
 
 def _confidence(label: str | None, probabilities: Any) -> float:
