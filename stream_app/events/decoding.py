@@ -143,7 +143,8 @@ def _in_runs(
 ) -> Decoded[Table]:
     """A run's documents stay in the CPU's cache until they are columns, and the next run reuses their memory."""
     size = max(FEWEST_IN_A_RUN, RUN_BYTES // (len(values[0] or b"") + RECORD_OVERHEAD)) if values else 1
-    tables, rejections = [], {}
+    tables: list[Table] = []
+    rejections: dict[int, Rejection] = {}
     for start in range(0, max(1, len(values)), size):
         run = slice(start, start + size)
         table, rejected = decode(_Records(parse_records(values[run], parse)), paths, keys and keys[run])

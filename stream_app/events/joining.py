@@ -22,8 +22,8 @@ def joined(parts: Sequence[Any]) -> Any:
     if kind is Cells:
         starts, names, numbers, strings, texts = fields
         sizes = [len(some.starts) - 1 for some in texts]
-        strings = _codes(strings, np.arange(sum(sizes), dtype=np.int32), sizes)
-        return Cells(_starts(starts), joined(names), joined(numbers), strings, joined(texts))
+        codes = _codes(strings, np.arange(sum(sizes), dtype=np.int32), sizes)
+        return Cells(_starts(starts), joined(names), joined(numbers), codes, joined(texts))
     return kind(*map(joined, fields)) if fields else np.concatenate(parts)
 
 

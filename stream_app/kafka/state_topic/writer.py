@@ -20,7 +20,7 @@ from stream_app.state.tree import Tree
 
 VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20
-JOURNAL_BYTES = 64 << 20  # bounds what a snapshot has to write, and so its pause, when events come fast
+JOURNAL_BYTES = 24 << 20  # bounds what a snapshot has to write, and so its pause, when events come fast
 WORK_PER_SNAPSHOT = 10  # when the state is large, snapshots are spaced out to take about a tenth of the time
 SENDING_SECONDS_PER_BYTE = 2e-9  # about; librdkafka's threads spend it, and this thread's clock misses it
 
