@@ -17,8 +17,8 @@ def joined(parts: Sequence[Any]) -> Any:
     if kind is Texts:
         return Texts(np.concatenate(fields[0]), _starts(fields[1]))
     if kind is Names:
-        numbering, names = Names.of(list(chain.from_iterable(fields[1])))
-        return Names(_codes(fields[0], numbering, map(len, fields[1])), names)
+        numbering, distinct = Names.of(list(chain.from_iterable(fields[1])))
+        return Names(_codes(fields[0], numbering, map(len, fields[1])), distinct)
     if kind is Cells:
         starts, names, numbers, strings, texts = fields
         sizes = [len(some.starts) - 1 for some in texts]
