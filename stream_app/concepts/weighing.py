@@ -21,10 +21,10 @@ from stream_app.learners.examples import Examples, recall
 from stream_app.learners.scratch import Scratch
 
 OUTDONE = DRIFT + 1  # a verdict beside the error detector's: a sleeping concept is better
-LEAST_PROBABILITY = 0.02
-LEAD_TOLL = 0.03
-SURE_FIT = 8.0
-FORESEEN = 0.2
+LEAST_PROBABILITY = 0.02  # bounds what one wrong label can prove
+LEAD_TOLL = 0.03  # so that an equal concept gathers no lead by chance
+SURE_FIT = 8.0  # evidence that a sleeper errs no more than it used to
+FORESEEN = 0.2  # a label given less probability than this is a surprise
 TRIAL_STRIDE = 8
 MOST_TRIALS = 128
 PLAIN_EXCESS = 6  # errors beyond its usual ones
@@ -33,8 +33,8 @@ YOUNG_BLEND = 500
 
 
 @part
-def judge(pool: Pool, committees: Committees, seat: int, terms: Array, classes: int, scratch: Scratch) -> None:
-    """Puts one concept's probabilities for the example in `scratch` into its first row of scores."""
+def _judge(pool: Pool, committees: Committees, seat: int, terms: Array, classes: int, scratch: Scratch) -> None:
+    """Puts one concept's probabilities for the example in `scratch` into `scratch.scores`."""
     opinions, probabilities = scratch.opinions[:MEMBERS], scratch.scores[:classes]
     opine(committees, seat, terms, classes, scratch, opinions)
     blend_opinions(pool.blends[seat], opinions, probabilities)
@@ -54,7 +54,7 @@ def weigh(
     active, label, classes = pool.ledger[0].active, step.label, int(step.classes)
     terms = recall(examples, number, scratch)
     probabilities, watch = scratch.scores[:classes], pool.watches[active]
-    judge(pool, committees, active, terms, classes, scratch)
+    _judge(pool, committees, active, terms, classes, scratch)
     best, likelihood = best_of(probabilities), probabilities[label]
     is_wrong = best != label
     verdict = observe_error(watch, group_of(probabilities[best], reason), is_wrong)
@@ -68,7 +68,7 @@ def weigh(
         is_trial = (number + seat) % TRIAL_STRIDE == 0 and watch.held == 0 and _is_on_trial(concept)
         if concept.id == VACANT or seat == active or not (is_surprise or is_trial or concept.lead > 1):
             continue
-        judge(pool, committees, seat, terms, classes, scratch)
+        _judge(pool, committees, seat, terms, classes, scratch)
         best, worth = best_of(probabilities), independence(watch)
         ratio = (probabilities[label] + LEAST_PROBABILITY) / (likelihood + LEAST_PROBABILITY)
         rate = usual_rate(pool.watches[seat], group_of(probabilities[best], reason))

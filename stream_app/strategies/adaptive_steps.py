@@ -28,7 +28,7 @@ OPINIONS = CONTEXT + context.CONTEXT_OPINIONS
 
 # Why `advance` stopped, beside the verdicts on the active concept.
 NEEDS_ROOM, INPUTS_SHIFTED, VOTED = range(OUTDONE + 1, OUTDONE + 4)
-MOST_DISSENT = 32
+MOST_DISSENT = 32  # calm labels that overrule the inputs' vote
 
 
 class Model(NamedTuple):
@@ -143,7 +143,7 @@ def advance(model: Model, scratch: Scratch, work: Work, start: int, stop: int) -
         if tally.count >= tally.survey_at or lacks_places(model.served):
             return index, NEEDS_ROOM
         if step.kind == PREDICT:
-            if not (finds_signals(model.inputs, step)):
+            if not finds_signals(model.inputs, step):
                 return index, NEEDS_ROOM
             _predict(model, scratch, work, index)
             if observe_instance(model.inputs, work, step):
