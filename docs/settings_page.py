@@ -7,8 +7,8 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from stream_app.settings.loading import setting_fields
+from stream_app.settings.strategies import STRATEGY_SETTINGS, settings_class
 from stream_app.settings.topology import Topology
-from stream_app.strategies import STRATEGIES, settings_class
 
 PAGE = Path(__file__).with_name("settings.md")
 MARK = "<!-- `make docs` writes the rest. -->"
@@ -30,7 +30,7 @@ def _table(title: str, fields: Iterable[tuple[str, FieldInfo]]) -> str:
 def page() -> str:
     general = [(key, field) for key, field in setting_fields(Topology) if key != "strategy"]
     strategies = [
-        _table(f"Strategy `{kind}`", setting_fields(settings_class(kind), "strategy.")) for kind in STRATEGIES
+        _table(f"Strategy `{kind}`", setting_fields(settings_class(kind), "strategy.")) for kind in STRATEGY_SETTINGS
     ]
     introduction = PAGE.read_text().partition(MARK)[0]
     return "\n\n".join([introduction + MARK, _table("Every topology", general), *strategies]) + "\n"

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import orjson
 
+from stream_app.core.state.packing import pack, unpack
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Message, Refusal
 from stream_app.errors import RepriseError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.dead_letters import dead_letter
-from stream_app.events.decoding import DEFAULT_MODEL, Decoded, Decoder
+from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Decoder
 from stream_app.settings.loading import load_topology
 from stream_app.settings.topology import Topology
-from stream_app.state.packing import pack, unpack
 
 ROLES = {INSTANCE: "instances", LABEL: "labels"}
 SECOND = 1000

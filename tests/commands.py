@@ -10,10 +10,10 @@ from unittest import mock
 
 import orjson
 
+from stream_app.backtest.files.formats import open_rows
+from stream_app.backtest.files.reading import Reading
 from stream_app.cli import main
-from stream_app.demo.payments import payments
-from stream_app.files.formats import open_rows
-from stream_app.files.reading import Reading
+from stream_app.cli.demo.payments import payments
 from stream_app.settings.loading import load_topology
 
 

@@ -7,7 +7,7 @@ import orjson
 
 from stream_app.engine.engine import Engine
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, NO_LIMIT, TICK, Batch
-from stream_app.events.decoding import Decoder
+from stream_app.events.decoding.decoder import Decoder
 
 WORDS = {"a": ["refund", "card", "late", "the", "my"], "b": ["login", "reset", "password", "the", "my"]}
 

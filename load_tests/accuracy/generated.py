@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 
 Rule = Callable[[Array], Array]
 

@@ -9,8 +9,8 @@ import numpy as np
 from load_tests.accuracy.generated import RECIPES
 from load_tests.harness.backtests import Run, percent, run_stream, table
 from stream_app.backtest import backtest
-from stream_app.settings.adaptive import Member
 from stream_app.settings.loading import load_topology
+from stream_app.settings.strategies.adaptive import Member
 
 DELAY = 250
 WINDOW = 1000

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_app.backtest.files.formats import open_rows
+from stream_app.backtest.files.reading import Reading
+from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
-from stream_app.compiled import Array
-from stream_app.events.fields import text_of
-from stream_app.files.formats import open_rows
-from stream_app.files.reading import Reading
-from stream_app.files.schedule import Arrival
+from stream_app.core.compiled import Array
+from stream_app.events.decoding.fields import text_of
 from stream_app.settings.loading import load_topology
 
 

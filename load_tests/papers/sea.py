@@ -7,7 +7,7 @@ import numpy as np
 
 from load_tests.harness.backtests import percent, table
 from stream_app.backtest import backtest
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 from stream_app.settings.loading import load_topology
 
 THRESHOLDS, SEGMENT, NOISE, DELAY = (9.5, 8.0, 9.5), 2500, 0.1, 250

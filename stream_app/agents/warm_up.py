@@ -5,7 +5,7 @@ import numpy as np
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
-from stream_app.events.decoding import Decoder
+from stream_app.events.decoding.decoder import Decoder
 from stream_app.settings.loading import load_topology, shipped_topologies
 from stream_app.settings.topology import Topology
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from stream_app.agents.app import App
 from stream_app.agents.bound_log import BoundLog
-from stream_app.agents.pipeline import Pipeline
-from stream_app.agents.tenure import Tenure
+from stream_app.agents.channels import Agents
+from stream_app.agents.shard_runner import ShardRunner
 from stream_app.agents.warm_up import warm_up
 from stream_app.errors import RepriseError, UnavailableError
 from stream_app.kafka.lease import Lease
@@ -20,10 +20,10 @@ from stream_app.kafka.observer import Observer
 from stream_app.kafka.ownership import Ownership
 from stream_app.kafka.state_topic.recovery import check_stored_state
 from stream_app.kafka.topics import Cluster, input_topics
-from stream_app.metrics.observer import Metrics
+from stream_app.monitoring.metrics.observer import Metrics
+from stream_app.monitoring.pages.live import LivePage, add_page
+from stream_app.monitoring.probes import add_probes
 from stream_app.settings.topology import Topology
-from stream_app.web.live import LivePage, add_page
-from stream_app.web.probes import add_probes
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Worker:
         self._page = LivePage(topology)
         self._observers = [self._metrics, self._page, BoundLog(), *observers]
         self._ownership = Ownership(topology)
-        self._tenures: dict[int, Tenure] = {}
+        self._runners: dict[int, ShardRunner] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._partitions: dict[str, int] = {}
         self._outage: str | None = None
@@ -59,11 +59,11 @@ class Worker:
 
     def why_unhealthy(self) -> list[str]:
         stuck_since = time.monotonic() - self._topology.worker.stuck_after / 1000
-        return [f"shard {shard} is stuck" for shard, it in self._tenures.items() if it.lease.last_step < stuck_since]
+        return [f"shard {shard} is stuck" for shard, it in self._runners.items() if it.lease.last_step < stuck_since]
 
     def why_unready(self) -> list[str]:
         """A standby is ready, or a rolling upgrade would wait for it for ever."""
-        reasons = [f"shard {shard}: {tenure.trouble}" for shard, tenure in self._tenures.items() if tenure.trouble]
+        reasons = [f"shard {shard}: {runner.trouble}" for shard, runner in self._runners.items() if runner.trouble]
         if self._outage:
             reasons.append(self._outage)
         if self._stopping.is_set() or not self._ownership.is_member:
@@ -74,7 +74,7 @@ class Worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
         app = App(self._topology)
-        self._pipeline = Pipeline(app, self._topology)
+        self._agents = Agents(app, self._topology)
         add_probes(app, self._metrics)
         add_page(app, self._page)
         try:
@@ -119,13 +119,13 @@ class Worker:
             await asyncio.wait(self._tasks)
 
     async def _hold(self, lease: Lease) -> None:
-        while lease.shard in self._tenures:  # its earlier lease was lost, and is still winding down
+        while lease.shard in self._runners:  # its earlier lease was lost, and is still winding down
             await asyncio.sleep(0.05)
-        self._tenures[lease.shard] = Tenure(self._topology, lease, self._pipeline, self._observers)
+        self._runners[lease.shard] = ShardRunner(self._topology, lease, self._agents, self._observers)
         try:
-            await self._tenures[lease.shard].run(self._ownership, self._partitions)
+            await self._runners[lease.shard].run(self._ownership, self._partitions)
         finally:
-            del self._tenures[lease.shard]
+            del self._runners[lease.shard]
 
     def _watch_cluster(self) -> None:
         while not self._stopping.wait(PROBE_SECONDS):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.compiled import Array, grown, kernel, record
+from stream_app.core.compiled import Array, grown, kernel, record
 
 NO_GUESS = -1
 FLOOR = record(majority=np.int64, votes=np.int64, last=np.int64)

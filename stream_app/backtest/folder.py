@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import orjson
 
+from stream_app.backtest.files.formats import open_rows
+from stream_app.backtest.files.reading import Reading
+from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.report import Rival, report
 from stream_app.backtest.summary import Summary, summarise
-from stream_app.backtest.tally import Tally
+from stream_app.backtest.tally import Scorer
 from stream_app.engine.engine import Engine
 from stream_app.errors import RepriseError
-from stream_app.files.formats import open_rows
-from stream_app.files.reading import Reading
-from stream_app.files.schedule import Arrival
 from stream_app.settings.topology import Topology
 
 STREAMS = ("predictions.jsonl", "drift-events.jsonl", "label-requests.jsonl", "dead-letters.jsonl")
@@ -25,14 +25,14 @@ SUMMARY, REPORT = "summary.json", "report.html"
 Progress = Callable[[str, int], None]  # told the topology's name and the rows read
 
 
-class Job(NamedTuple):
+class BacktestJob(NamedTuple):
     file: Path
     reading: Reading
     arrival: Arrival
     progress: Progress
 
 
-def backtest_into(out: Path, job: Job, topologies: dict[str, Topology]) -> tuple[Summary, Engine]:
+def backtest_into(out: Path, job: BacktestJob, topologies: dict[str, Topology]) -> tuple[Summary, Engine]:
     """The first topology's outputs go to `out`, and each other's to a folder of its own under `compare`."""
     (name, topology), *others = topologies.items()
     first, engine = _run(out, job, name, topology)
@@ -54,11 +54,11 @@ def backtest_into(out: Path, job: Job, topologies: dict[str, Topology]) -> tuple
     return summary, engine
 
 
-def _run(out: Path, job: Job, name: str, topology: Topology) -> tuple[Rival, Engine]:
+def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Rival, Engine]:
     if any(job.file.resolve() == (out / output).resolve() for output in (*STREAMS, SUMMARY, REPORT)):
         raise RepriseError(f"The backtest would write over {job.file}. Choose another --out.")
     reader = open_rows(job.file, job.reading, topology)
-    replay, tally = Replay(reader, topology, job.arrival), Tally(topology.messages.class_aliases)
+    replay, tally = Replay(reader, topology, job.arrival), Scorer(topology.messages.class_aliases)
     out.mkdir(parents=True, exist_ok=True)
     for stale in (SUMMARY, REPORT):
         (out / stale).unlink(missing_ok=True)

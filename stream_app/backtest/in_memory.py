@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from stream_app.backtest.files.documents import Documents
+from stream_app.backtest.files.reading import Reading
+from stream_app.backtest.files.rows import RowReader
+from stream_app.backtest.files.schedule import Arrival
+from stream_app.backtest.files.source import Document, FileReader
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.summary import Summary, summarise
-from stream_app.backtest.tally import Tally
-from stream_app.files.documents import Documents
-from stream_app.files.reading import Reading
-from stream_app.files.rows import RowReader
-from stream_app.files.schedule import Arrival
-from stream_app.files.source import Document, Source
+from stream_app.backtest.tally import Scorer
 from stream_app.settings.topology import Topology
 
 
@@ -25,15 +25,18 @@ class Backtest(NamedTuple):
 
 
 def backtest(
-    rows: Iterable[Document] | Source,
+    rows: Iterable[Document] | FileReader,
     topology: Topology,
     label_delay: int | str | None = None,
     labels: str | float = "all",
 ) -> Backtest:
     """Each row is shaped like a line of a JSON Lines file. The options are those of `reprise backtest`."""
-    source = rows if isinstance(rows, Source) else Documents(rows)
+    source = rows if isinstance(rows, FileReader) else Documents(rows)
     reader = RowReader(source, Reading(), topology.topics.named("instances"))
-    replay, tally = Replay(reader, topology, Arrival.parse(label_delay, labels)), Tally(topology.messages.class_aliases)
+    replay, tally = (
+        Replay(reader, topology, Arrival.parse(label_delay, labels)),
+        Scorer(topology.messages.class_aliases),
+    )
     result = Backtest({}, [], [], [], [], [], [])
     for served in replay:
         tally.add(served)

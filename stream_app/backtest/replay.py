@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from stream_app.backtest.files.rows import FileRows, RowReader, json_of
+from stream_app.backtest.files.schedule import Arrival, Schedule, Step
+from stream_app.backtest.files.source import Document
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Predictions, Refusal
 from stream_app.events.batch import INSTANCE, LABEL, Batch, Instances, Labels
 from stream_app.events.dead_letters import dead_letter
-from stream_app.events.decoding import Decoder
-from stream_app.events.grid import Grid
-from stream_app.files.rows import RowReader, Rows, json_of
-from stream_app.files.schedule import Arrival, Schedule, Step
-from stream_app.files.source import Document
+from stream_app.events.decoding.column_table import ColumnTable
+from stream_app.events.decoding.decoder import Decoder
 from stream_app.settings.topology import Topology
 
 
 @dataclass
-class Served:
+class ChunkOutputs:
     """All that came of one chunk of rows."""
 
     instances: Instances
@@ -40,22 +40,24 @@ class Replay:
         self.topics = {INSTANCE: topology.topics.named("instances"), LABEL: topology.topics.named("labels")}
         self.failures: list[str] = []
 
-    def __iter__(self) -> Iterator[Served]:
+    def __iter__(self) -> Iterator[ChunkOutputs]:
         for rows in self.reader:
             steps = self.schedule.steps(rows, singly=self.engine.asks_about_past)
             yield self._run(self._decoded(rows), steps, rows.instances)
-        none = Grid({}, 0)
-        yield self._run(Served(self.decoder.instance_documents(none).table, [], []), self.schedule.last_steps(), none)
+        none = ColumnTable({}, 0)
+        yield self._run(
+            ChunkOutputs(self.decoder.instance_documents(none).table, [], []), self.schedule.last_steps(), none
+        )
 
-    def _decoded(self, rows: Rows) -> Served:
+    def _decoded(self, rows: FileRows) -> ChunkOutputs:
         instances, rejections = self.decoder.instance_documents(rows.instances)
         rejected = zip(rejections.items(), rows.instances.take(list(rejections)).documents(), strict=True)
         letters = [
             self.reader.dead_letter(int(rows.numbers[at]), rows.lines[at], why, row) for (at, why), row in rejected
         ]
-        return Served(instances, rows.classes, rows.dead_letters + letters)
+        return ChunkOutputs(instances, rows.classes, rows.dead_letters + letters)
 
-    def _run(self, served: Served, steps: Iterable[Step], instances: Grid) -> Served:
+    def _run(self, served: ChunkOutputs, steps: Iterable[Step], instances: ColumnTable) -> ChunkOutputs:
         predictions, labels = [], self.decoder.label_documents([]).table
         served.labels.append(labels)
         for step in steps:
@@ -74,7 +76,7 @@ class Replay:
         served.dead_letters.sort(key=lambda letter: letter["offset"])
         return served
 
-    def _labels(self, step: Step, served: Served) -> Labels:
+    def _labels(self, step: Step, served: ChunkOutputs) -> Labels:
         labels, rejections = self.decoder.label_documents(step.labels)
         numbers = step.events["offset"][step.events["kind"] == LABEL].tolist() if rejections else []
         for row, rejection in rejections.items():
@@ -83,12 +85,12 @@ class Replay:
         served.labels.append(labels)
         return labels
 
-    def _refused(self, refusal: Refusal, step: Step, instances: Grid) -> Document:
+    def _refused(self, refusal: Refusal, step: Step, instances: ColumnTable) -> Document:
         kind, _, number, reason, detail, payload, event = refusal
         if event is not None:
             payload = _payload(step.labels if kind == LABEL else instances, step.events["row"][event])
         return dead_letter(self.topics[kind], 0, number, reason, detail, payload)
 
 
-def _payload(documents: Grid, row: int) -> bytes:
+def _payload(documents: ColumnTable, row: int) -> bytes:
     return json_of(*documents.take([row]).documents())

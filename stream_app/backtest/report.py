@@ -4,17 +4,17 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from stream_app.backtest.summary import FLOORS, Summary, columns_line
-from stream_app.backtest.tally import Tally
-from stream_app.web import plots
-from stream_app.web.history import NO_CONCEPT, History
-from stream_app.web.pages import page_pieces
+from stream_app.backtest.tally import Scorer
+from stream_app.monitoring.pages import plots
+from stream_app.monitoring.pages.history import NO_CONCEPT, History
+from stream_app.monitoring.pages.rendering import page_pieces
 
 PLOTTED_CLASSES = 40
 
 
 class Rival(NamedTuple):
     summary: Summary
-    tally: Tally
+    tally: Scorer
 
 
 def report(rivals: Sequence[Rival]) -> list[bytes]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import tomli_w
 
+from stream_app.backtest.files.rows import RowReader
+from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
 from stream_app.errors import RepriseError
-from stream_app.files.rows import RowReader
-from stream_app.files.schedule import Arrival
 from stream_app.settings.loading import load_topology
 from stream_app.settings.topology import Topology
 

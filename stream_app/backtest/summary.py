@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.backtest.files.source import quoted
 from stream_app.backtest.replay import Replay
-from stream_app.backtest.tally import PREDICTED, RIGHT, ROWS, SCORED, Tally
-from stream_app.files.source import quoted
-from stream_app.web.history import History
+from stream_app.backtest.tally import PREDICTED, RIGHT, ROWS, SCORED, Scorer
+from stream_app.monitoring.pages.history import History
 
 Summary = dict[str, Any]
 
@@ -21,7 +21,7 @@ ESTIMATE_WINDOW = 1000
 LIKE_NO_LABEL = {"na", "n/a", "nan", "null", "?", "#n/a"}
 
 
-def summarise(replay: Replay, tally: Tally) -> Summary:
+def summarise(replay: Replay, tally: Scorer) -> Summary:
     totals, overall = tally.totals, tally.overall
     scored = int(overall.counts("right").sum())
     accuracy = _share(overall.sums("right").sum(), scored)
@@ -115,7 +115,7 @@ def _is_monitor(replay: Replay) -> bool:
     return replay.topology.strategy.kind == "monitor"
 
 
-def _notes(replay: Replay, tally: Tally, classes: list[str], types: dict[str, str]) -> Iterator[str]:
+def _notes(replay: Replay, tally: Scorer, classes: list[str], types: dict[str, str]) -> Iterator[str]:
     if _is_monitor(replay) and "carried" not in tally.overall.series:
         yield "No labelled row carries a prediction to watch. Name your model's column with --prediction-column."
     if letter := tally.first_dead_letter:

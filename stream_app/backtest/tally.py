@@ -6,15 +6,15 @@ from itertools import islice
 
 import numpy as np
 
+from stream_app.backtest.files.source import Document
 from stream_app.backtest.floors import Floors
-from stream_app.backtest.replay import Served
-from stream_app.compiled import Array, grown
+from stream_app.backtest.replay import ChunkOutputs
+from stream_app.core.compiled import Array, grown
 from stream_app.engine.outputs import Predictions
 from stream_app.events.batch import ACCEPTED, LABEL
 from stream_app.events.columns import NO_NAME, Names, take_codes
-from stream_app.events.fields import texts_of
-from stream_app.files.source import Document
-from stream_app.web.history import History
+from stream_app.events.decoding.fields import texts_of
+from stream_app.monitoring.pages.history import History
 
 MOST_NAMES = 200_000
 PLOTTED_MODELS = 6
@@ -47,7 +47,7 @@ class Counts:
         return {names[code]: counts[code].tolist() for code in order if counts[code].any()}
 
 
-class Tally:
+class Scorer:
     def __init__(self, class_aliases: Mapping[str, str]) -> None:
         self.class_aliases = class_aliases
         self.overall = History()
@@ -57,7 +57,7 @@ class Tally:
         self.drifts: Counter[str] = Counter()  # by model
         self.first_dead_letter: Document | None = None
 
-    def add(self, served: Served) -> None:
+    def add(self, served: ChunkOutputs) -> None:
         self.totals.update(dead_letters=len(served.dead_letters), label_requests=len(served.label_requests))
         self.first_dead_letter = self.first_dead_letter or next(iter(served.dead_letters), None)
         if served.predictions is not None:
@@ -70,7 +70,7 @@ class Tally:
                 self.drifts[event["model"]] += 1
                 self.totals["reuse"] += event["action"] == "reuse"
 
-    def _add_predictions(self, served: Served, predictions: Predictions) -> None:
+    def _add_predictions(self, served: ChunkOutputs, predictions: Predictions) -> None:
         kinds, predicted = predictions.events["kind"], predictions.event
         rows, first = predictions.events["row"][predicted], self.totals["rows"]
         positions = np.arange(first, first + len(rows))
@@ -113,11 +113,11 @@ class Tally:
                 for key, values in series.items():
                     history.add(key, positions, values[own])
 
-    def _truths(self, served: Served) -> Array:
+    def _truths(self, served: ChunkOutputs) -> Array:
         codes, names = Names.of(texts_of(served.truths, "label", {}))
         return self.classes.of(Names(codes, [self.class_aliases.get(name, name) for name in names]))
 
-    def _arrived(self, served: Served) -> tuple[Array, Array]:
+    def _arrived(self, served: ChunkOutputs) -> tuple[Array, Array]:
         """The model and the class of each label event."""
         tables = served.labels
         models = [self.models.of(table.models) for table in tables]

@@ -4,13 +4,13 @@ import sys
 
 import typer
 
-from stream_app.cli.backtest import backtest
-from stream_app.cli.check import check
-from stream_app.cli.demo import demo
-from stream_app.cli.feed import feed
-from stream_app.cli.init import init
-from stream_app.cli.models import models
-from stream_app.cli.run import run
+from stream_app.cli.commands.backtest import backtest
+from stream_app.cli.commands.check import check
+from stream_app.cli.commands.demo import demo
+from stream_app.cli.commands.feed import feed
+from stream_app.cli.commands.init import init
+from stream_app.cli.commands.models import models
+from stream_app.cli.commands.run import run
 from stream_app.cli.terminal import say
 from stream_app.errors import RepriseError
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from stream_app.backtest.files.reading import Reading
 from stream_app.errors import RepriseError
-from stream_app.files.reading import Reading
 
 
 def _text(name: str, metavar: str, help: str) -> Any:

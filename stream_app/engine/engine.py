@@ -5,17 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from stream_app.engine import control, journal
+from stream_app.core.state.parts import Part
+from stream_app.core.state.tree import Tree
+from stream_app.engine import journal
+from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline
-from stream_app.engine.shard import Shard
+from stream_app.engine.shard_state import ShardState
 from stream_app.engine.statistics import Statistics, model_statistics, shard_statistics
 from stream_app.events.batch import EVENT, Batch
-from stream_app.events.decoding import Decoder
-from stream_app.features.names import feature_types
+from stream_app.events.decoding.decoder import Decoder
+from stream_app.events.features.names import feature_types
 from stream_app.settings.topology import Topology
-from stream_app.state.parts import Part
-from stream_app.state.tree import Tree
 from stream_app.strategies import strategy_class
 
 
@@ -25,7 +26,7 @@ class Engine:
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
         self.asks_about_past: bool = strategy_class(topology.strategy.kind).asks_about_past
-        self._shard = Shard(topology)
+        self._shard = ShardState(topology)
         self._pipeline = Pipeline(self._shard)
 
     def process(self, batch: Batch) -> Outputs:
@@ -71,4 +72,4 @@ class Engine:
 
     def feature_types(self, name: str) -> dict[str, str]:
         """Each feature's type, declared or inferred so far: number, category, text or bag."""
-        return feature_types(self._shard.shelf.peek(control.number_of(self._shard, name)).schema)
+        return feature_types(self._shard.cache.peek(control.number_of(self._shard, name)).schema)

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS
+from stream_app.core.state.tree import Tree, tree_of
+from stream_app.core.steps import StepBatch
+from stream_app.engine.memory.join import ARRIVED
+from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.outputs import Outputs
-from stream_app.engine.pipeline import Notes, Pipeline
-from stream_app.engine.shard import Shard
+from stream_app.engine.pipeline import Pipeline, StrategyReports
+from stream_app.engine.shard_state import ShardState
 from stream_app.events.batch import INSTANCE, LABEL, Batch, Carried, Cells, Instances, Labels
-from stream_app.events.cells import take_rows
 from stream_app.events.columns import Names, Texts
-from stream_app.memory.join import ARRIVED
-from stream_app.memory.store import NOWHERE
-from stream_app.memory.tickets import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS
-from stream_app.state.tree import Tree, tree_of
-from stream_app.strategies.work import Work
+from stream_app.events.decoding.cells import take_rows
 
 COUNTED = ("kind", "evidence", "action")
 
@@ -38,49 +38,53 @@ def journal_entry(batch: Batch, outputs: Outputs) -> Tree:
     }
 
 
-def replay(entry: Tree, shard: Shard, pipeline: Pipeline) -> None:
-    def amend(matches: Array, places: Array, work: Work, notes: Notes) -> None:
+def replay(entry: Tree, shard: ShardState, pipeline: Pipeline) -> None:
+    def amend(matches: Array, places: Array, step_batch: StepBatch, reports: StrategyReports) -> None:
         predicted = places[: len(matches)][matches["kind"] == ARRIVED]
-        _amend_predictions(entry, shard, work, predicted)
-        _amend_requests(entry, shard, work, predicted, notes)
-        notes.events.clear()
+        _amend_predictions(entry, shard, step_batch, predicted)
+        _amend_requests(entry, shard, step_batch, predicted, reports)
+        reports.events.clear()
 
     pipeline.process(_batch_of(entry["batch"]), amend)
     for model, *counted in entry["events"]:
         shard.announce(shard.admission.find(model), dict(zip(COUNTED, counted, strict=True)))
 
 
-def _amend_predictions(entry: Tree, shard: Shard, work: Work, predicted: Array) -> None:
-    codes, slots = entry["served"], work.steps["slot"][predicted]
+def _amend_predictions(entry: Tree, shard: ShardState, step_batch: StepBatch, predicted: Array) -> None:
+    codes, slots = entry["served"], step_batch.steps["slot"][predicted]
     classes = np.append(shard.admission.directory.codes["number"], NO_CLASS)[codes] if len(codes) else codes
-    work.tickets["served"][slots] = work.rankings["label"][predicted, 0] = classes
-    work.tickets["confidence"][slots] = work.rankings["probability"][predicted, 0] = entry["confidences"]
-    work.rankings["label"][predicted, 1] = NO_CLASS
-    work.steps["concept"][predicted] = entry["concepts"]
+    step_batch.instance_records["served"][slots] = step_batch.rankings["label"][predicted, 0] = classes
+    step_batch.instance_records["confidence"][slots] = step_batch.rankings["probability"][predicted, 0] = entry[
+        "confidences"
+    ]
+    step_batch.rankings["label"][predicted, 1] = NO_CLASS
+    step_batch.steps["concept"][predicted] = entry["concepts"]
 
 
-def _amend_requests(entry: Tree, shard: Shard, work: Work, predicted: Array, notes: Notes) -> None:
-    steps, tickets = work.steps, work.tickets
-    computed = [slot for _, slot in notes.past_requests] + steps["slot"][steps["reason"] != NOT_REQUESTED].tolist()
+def _amend_requests(
+    entry: Tree, shard: ShardState, step_batch: StepBatch, predicted: Array, reports: StrategyReports
+) -> None:
+    steps, instance_records = step_batch.steps, step_batch.instance_records
+    computed = [slot for _, slot in reports.past_requests] + steps["slot"][steps["reason"] != NOT_REQUESTED].tolist()
     emitted = [(shard.admission.find(model), id_, reason) for model, id_, reason in entry["requests"]]
     owed = Counter(model for model, _, _ in emitted)
-    owed.subtract(tickets["model"][computed].tolist())
+    owed.subtract(instance_records["model"][computed].tolist())
     for model, count in owed.items():
         budget = shard.budgets[model]
         budget["credit"] -= count
         budget["spent"] += count
         budget["spent_in_period"] = max(0, budget["spent_in_period"] + count)
-    if len(emitted) > np.count_nonzero(entry["reasons"]) or notes.past_requests:
-        tickets["reason"][computed] = NOT_REQUESTED
+    if len(emitted) > np.count_nonzero(entry["reasons"]) or reports.past_requests:
+        instance_records["reason"][computed] = NOT_REQUESTED
         reasons = {shard.memory.find(model, id_): REQUEST_REASONS.index(reason) for model, id_, reason in emitted}
         reasons.pop(NOWHERE, None)
-        tickets["reason"][list(reasons)] = list(reasons.values())
+        instance_records["reason"][list(reasons)] = list(reasons.values())
         asked_at_once = predicted[entry["reasons"] != NOT_REQUESTED]
     else:
         asked_at_once = predicted
     steps["reason"][predicted] = entry["reasons"]
-    tickets["reason"][steps["slot"][asked_at_once]] = steps["reason"][asked_at_once]
-    notes.past_requests.clear()
+    instance_records["reason"][steps["slot"][asked_at_once]] = steps["reason"][asked_at_once]
+    reports.past_requests.clear()
 
 
 def _only_used_rows(batch: Batch) -> Batch:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 from stream_app.engine.wire import prediction_records
 from stream_app.events.batch import Batch
 

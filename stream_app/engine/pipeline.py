@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, Record
-from stream_app.engine.announcements import change_event, plain_event, unmatched_label
-from stream_app.engine.directory import FAILED
+from stream_app.core.compiled import Array, Record
+from stream_app.core.steps import RANKED_CLASSES, StepBatch
+from stream_app.core.strategy import Change
+from stream_app.engine.memory.join import UNMATCHED, JoinInput
+from stream_app.engine.messages import change_event, plain_event, unmatched_label
+from stream_app.engine.models.directory import FAILED
 from stream_app.engine.outputs import Message, Outputs, Predictions, Refusal, Scored
+from stream_app.engine.quality.scoring import SCORED, SERVED, ScoringArrays, score
 from stream_app.engine.scheduler import Runs, Scheduler
-from stream_app.engine.scheduling import next_landmark
-from stream_app.engine.scoring import SCORED, SERVED, Results, score
-from stream_app.engine.shard import Shard
+from stream_app.engine.scheduling import next_boundary
+from stream_app.engine.shard_state import ShardState
 from stream_app.events.batch import Batch
-from stream_app.memory.join import UNMATCHED, Arrivals
-from stream_app.strategies.interface import Change
-from stream_app.strategies.work import RANKED_CLASSES, Work
 
 
-class Notes(NamedTuple):
+class StrategyReports(NamedTuple):
     """What the strategies reported besides predictions, each with the step that it came from."""
 
     events: list[tuple[int, Message]]
@@ -30,11 +30,11 @@ class Notes(NamedTuple):
 
 
 # Called between the strategies and the scoring, with the step of each match. A replay uses it.
-Amendment = Callable[[Array, Array, Work, Notes], None]
+Amendment = Callable[[Array, Array, StepBatch, StrategyReports], None]
 
 
 class Pipeline:
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self, shard: ShardState) -> None:
         self._shard, self._scheduler = shard, Scheduler()
         self._echoes = shard.topology.strategy.kind == "monitor"
         self._checkpoint_every = shard.topology.models.checkpoint_every
@@ -44,99 +44,113 @@ class Pipeline:
         admitted, refusals = shard.admission.admit(batch)
         shard.make_room()
         matches = shard.memory.join(self._encode(batch, admitted), batch.complete_until)
-        work, runs = self._scheduler.work(batch, matches, shard.memory.store, shard.admission.directory, shard.budgets)
-        notes = self._run_strategies(work, runs)
+        step_batch, runs = self._scheduler.step_batch(
+            batch, matches, shard.memory.store, shard.admission.directory, shard.budgets
+        )
+        reports = self._run_strategies(step_batch, runs)
         if amend is not None:
-            amend(matches, self._scheduler.grouping.places, work, notes)
-        outputs = self._outputs(batch, matches, work, notes, refusals)
+            amend(matches, self._scheduler.grouping.places, step_batch, reports)
+        outputs = self._outputs(batch, matches, step_batch, reports, refusals)
         shard.memory.end_batch()
-        shard.shelf.end_turn(len(batch.events))
+        shard.cache.end_turn(len(batch.events))
         return outputs
 
-    def _encode(self, batch: Batch, admitted: Array) -> Arrivals:
+    def _encode(self, batch: Batch, admitted: Array) -> JoinInput:
         shard, encoder, directory = self._shard, self._shard.encoder, self._shard.admission.directory
         encoder.begin(batch.instances.cells, batch.events)
         runs = self._scheduler.instances_by_model(batch.events, admitted, directory)
         for number, start, stop in runs:
-            model = shard.shelf.use(number)
+            model = shard.cache.use(number)
             model.schema = encoder.encode(model.schema, self._scheduler.grouping.order, start, stop)
         ids, rows = (batch.instances.ids, batch.labels.ids), encoder.rows
         words = rows.numbers.view(np.uint32), rows.terms.view(np.uint32)
-        return Arrivals(batch.events, admitted, *ids, rows.spans, *words, directory.models)
+        return JoinInput(batch.events, admitted, *ids, rows.spans, *words, directory.models)
 
-    def _run_strategies(self, work: Work, runs: Runs) -> Notes:
+    def _run_strategies(self, step_batch: StepBatch, runs: Runs) -> StrategyReports:
         """Each run is cut at its landmarks, so that what is done there does not depend on where batches end."""
-        notes, models = Notes([], [], []), self._shard.admission.directory.models
+        reports, models = StrategyReports([], [], []), self._shard.admission.directory.models
         modes, classes = models["mode"], models["classes"]
-        landmark = next_landmark(work.steps, 0, self._checkpoint_every)
+        boundary = next_boundary(step_batch.steps, 0, self._checkpoint_every)
         for number, start, stop in runs:
             while start < stop:
-                end = min(stop, landmark + 1)
+                end = min(stop, boundary + 1)
                 if modes[number] != FAILED:
-                    self._run(number, work, start, end, int(classes[number]), notes)
-                if end > landmark:
-                    self._at_landmark(number, work, landmark, notes)
-                    landmark = next_landmark(work.steps, end, self._checkpoint_every)
+                    self._run(number, step_batch, start, end, int(classes[number]), reports)
+                if end > boundary:
+                    self._at_boundary(number, step_batch, boundary, reports)
+                    boundary = next_boundary(step_batch.steps, end, self._checkpoint_every)
                 start = end
-        return notes
+        return reports
 
-    def _run(self, number: int, work: Work, start: int, stop: int, classes: int, notes: Notes) -> None:
-        model = self._shard.shelf.use(number)
+    def _run(
+        self, number: int, step_batch: StepBatch, start: int, stop: int, classes: int, reports: StrategyReports
+    ) -> None:
+        model = self._shard.cache.use(number)
         try:
-            for report in model.run(work, start, stop, classes):
+            for report in model.run(step_batch, start, stop, classes):
                 if isinstance(report, Change):
-                    seen, names = work.steps[report.step]["seen"], self._shard.admission.classes_of(number)
-                    notes.events.append((report.step, change_event(report, seen, model.schema, names)))
+                    seen, names = step_batch.steps[report.step]["seen"], self._shard.admission.classes_of(number)
+                    reports.events.append((report.step, change_event(report, seen, model.schema, names)))
                 else:
-                    notes.past_requests.append(report)
+                    reports.past_requests.append(report)
         except MemoryError:
             raise
         except Exception as error:
             # One model's fault must not stop the others. It serves null until it is unfrozen, rolled back or replaced.
             self._shard.admission.directory.models[number]["mode"] = FAILED
             details = {"command": "fail", "detail": type(error).__name__}
-            notes.events.append((stop - 1, plain_event("control", work.steps[stop - 1]["seen"], None, **details)))
-            notes.failures.append(f"Model {self._shard.admission.model_names[number]!r}: {traceback.format_exc()}")
+            reports.events.append(
+                (stop - 1, plain_event("control", step_batch.steps[stop - 1]["seen"], None, **details))
+            )
+            reports.failures.append(f"Model {self._shard.admission.model_names[number]!r}: {traceback.format_exc()}")
 
-    def _at_landmark(self, number: int, work: Work, place: int, notes: Notes) -> None:
-        shard, step = self._shard, work.steps[place]
+    def _at_boundary(self, number: int, step_batch: StepBatch, place: int, reports: StrategyReports) -> None:
+        shard, step = self._shard, step_batch.steps[place]
         if shard.admission.directory.models[number]["mode"] == FAILED:
             return
         if step["is_new_class"]:
             name = shard.admission.classes_of(number)[step["label"]]
-            concept = int(shard.shelf.use(number).strategy.gauges()["concept"])
-            notes.events.append((place, plain_event("new_class", step["seen"], concept, label=name)))
+            concept = int(shard.cache.use(number).strategy.gauges()["concept"])
+            reports.events.append((place, plain_event("new_class", step["seen"], concept, label=name)))
         if self._checkpoint_every and step["version"] % self._checkpoint_every == 0:
-            shard.shelf.checkpoint(number, int(step["version"]))
+            shard.cache.checkpoint(number, int(step["version"]))
 
-    def _outputs(self, batch: Batch, matches: Array, work: Work, notes: Notes, refusals: list[Refusal]) -> Outputs:
+    def _outputs(
+        self, batch: Batch, matches: Array, step_batch: StepBatch, reports: StrategyReports, refusals: list[Refusal]
+    ) -> Outputs:
         shard, names, directory = self._shard, self._shard.vocabulary, self._shard.admission.directory
         ranks = min(len(batch.events), len(matches)), min(RANKED_CLASSES, max(1, directory.class_codes.shape[1]))
-        results = Results(
+        results = ScoringArrays(
             np.empty(ranks[0], SERVED), np.empty(ranks, np.int32), np.empty(ranks), np.empty(len(matches), SCORED)
         )
         places = self._scheduler.grouping.places
         served, scored, requests, unmatched = score(
-            matches, places, work, directory, self._echoes, shard.scores, results
+            matches, places, step_batch, directory, self._echoes, shard.scores, results
         )
         table, codes, probabilities = (array[:served] for array in results[:3])
         predictions = Predictions(table, names, codes, probabilities, batch)
-        outputs = Outputs(predictions, Scored(results.scored[:scored], names), [], [], refusals, notes.failures)
+        outputs = Outputs(predictions, Scored(results.scored[:scored], names), [], [], refusals, reports.failures)
         order = self._scheduler.grouping.order
-        for place, event in sorted(notes.events, key=lambda note: order[note[0]]):
-            outputs.drift_events.append(shard.announce(int(work.steps[place]["model"]), event))
-        if requests or notes.past_requests:
-            outputs.label_requests = self._requests(work, notes)
+        for place, event in sorted(reports.events, key=lambda note: order[note[0]]):
+            outputs.drift_events.append(shard.announce(int(step_batch.steps[place]["model"]), event))
+        if requests or reports.past_requests:
+            outputs.label_requests = self._requests(step_batch, reports)
         if unmatched:
             refusals += map(self._unmatched, matches[matches["kind"] == UNMATCHED])
         return outputs
 
-    def _requests(self, work: Work, notes: Notes) -> list[Message]:
-        shard, steps, order = self._shard, work.steps, self._scheduler.grouping.order
+    def _requests(self, step_batch: StepBatch, reports: StrategyReports) -> list[Message]:
+        shard, steps, order = self._shard, step_batch.steps, self._scheduler.grouping.order
         own = np.flatnonzero(steps["reason"])
-        asked = [*notes.past_requests, *zip(own.tolist(), steps["slot"][own].tolist(), strict=True)]
+        asked = [*reports.past_requests, *zip(own.tolist(), steps["slot"][own].tolist(), strict=True)]
         places, slots = (np.array(column) for column in zip(*asked, strict=True))
-        columns = order[places], slots, steps["model"][places], work.tickets["reason"][slots], steps["time"][places]
+        columns = (
+            order[places],
+            slots,
+            steps["model"][places],
+            step_batch.instance_records["reason"][slots],
+            steps["time"][places],
+        )
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True), key=itemgetter(0))
         return [shard.request(shard.memory.id_of(slot), model, reason, time) for _, slot, model, reason, time in rows]
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from stream_app.compiled import Array, grown
-from stream_app.engine.directory import Directory
-from stream_app.engine.scheduling import Grouping, Sheet, group_instances, group_matches, write_steps
+from stream_app.core.compiled import Array, grown
+from stream_app.core.rows import TERM
+from stream_app.core.steps import RANKED, RANKED_CLASSES, STEP, StepBatch
+from stream_app.engine.memory.store import Store
+from stream_app.engine.models.directory import Directory
+from stream_app.engine.scheduling import Grouping, StepArrays, group_instances, group_matches, write_steps
 from stream_app.events.batch import Batch
-from stream_app.features.rows import TERM
-from stream_app.memory.store import Store
-from stream_app.strategies.work import RANKED, RANKED_CLASSES, STEP, Work
 
 Runs = list[list[int]]  # a model, a start and a stop
 
@@ -28,9 +28,9 @@ class Scheduler:
         self._make_room(len(events), directory)
         return self.grouping.runs[: group_instances(events, admitted, self.grouping)].tolist()
 
-    def work(
+    def step_batch(
         self, batch: Batch, matches: Array, store: Store, directory: Directory, budgets: Array
-    ) -> tuple[Work, Runs]:
+    ) -> tuple[StepBatch, Runs]:
         """The steps of the matches. `grouping.places` then holds the step of each match."""
         self._make_room(len(matches), directory)
         count, numbers, terms = group_matches(matches, store, directory, self.grouping)
@@ -39,9 +39,11 @@ class Scheduler:
             self._numbers, self._terms = grown(self._numbers, numbers), grown(self._terms, terms)
             self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)
         steps = self._steps[: runs[-1][2] if runs else 0]
-        sheet, confidences = Sheet(steps, *self._words, self._rankings), batch.instances.carried.confidences
-        write_steps(matches, self.grouping.order, store, directory, batch.events, confidences, sheet)
-        return Work(steps, self._numbers, self._terms, store.tickets, store.outcomes, budgets, self._rankings), runs
+        arrays, confidences = StepArrays(steps, *self._words, self._rankings), batch.instances.carried.confidences
+        write_steps(matches, self.grouping.order, store, directory, batch.events, confidences, arrays)
+        return StepBatch(
+            steps, self._numbers, self._terms, store.instance_records, store.outcomes, budgets, self._rankings
+        ), runs
 
     def _make_room(self, items: int, directory: Directory) -> None:
         if items > len(self._steps) or len(directory.models) > len(self.grouping.cursors):

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, Record, inline_kernel, kernel
-from stream_app.engine.directory import RUNNING, Directory
+from stream_app.core.compiled import Array, Record, inline_kernel, kernel
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
+from stream_app.core.steps import LEARN, PREDICT
+from stream_app.engine.memory.join import ARRIVED, LABELLED, NO_MODEL
+from stream_app.engine.memory.payloads import TERM_WORDS, read_payload
+from stream_app.engine.memory.store import Store
+from stream_app.engine.models.directory import RUNNING, Directory
 from stream_app.events.batch import INSTANCE
-from stream_app.memory.join import ARRIVED, LABELLED, NO_MODEL
-from stream_app.memory.payloads import TERM_WORDS, read_payload
-from stream_app.memory.store import Store
-from stream_app.memory.tickets import NO_CLASS, NOT_REQUESTED
-from stream_app.strategies.work import LEARN, PREDICT
 
 NO_STEP = -1
 
@@ -64,7 +64,7 @@ def group_matches(matches: Array, store: Store, directory: Directory, grouping: 
     for at in range(len(matches)):
         match = matches[at]
         model = directory.models[match.model]
-        is_learnable = model.mode == RUNNING and store.tickets[match.slot].position >= model.learnable_from
+        is_learnable = model.mode == RUNNING and store.instance_records[match.slot].position >= model.learnable_from
         if match.kind == ARRIVED or (match.kind == LABELLED and is_learnable):
             grouping.owners[at] = match.model
             numbers += store.contents[match.slot].width
@@ -75,7 +75,7 @@ def group_matches(matches: Array, store: Store, directory: Directory, grouping: 
 
 
 @inline_kernel
-def _describe_label(step: Record, match: Record, ticket: Record, directory: Directory) -> None:
+def _describe_label(step: Record, match: Record, instance: Record, directory: Directory) -> None:
     model, code = directory.models[match.model], directory.codes[match.code]
     if code.number == NO_CLASS:
         code.number, directory.class_codes[match.model, model.classes] = model.classes, match.code
@@ -87,11 +87,11 @@ def _describe_label(step: Record, match: Record, ticket: Record, directory: Dire
         # The first label may have come while the model was frozen, and be of no class that it knows.
         step.replaced = directory.codes[match.replaced].number
         step.is_correction = step.replaced != NO_CLASS
-    if ticket.carried != NO_CLASS:
-        step.carried_right = ticket.carried == match.code
+    if instance.carried != NO_CLASS:
+        step.carried_right = instance.carried == match.code
 
 
-class Sheet(NamedTuple):
+class StepArrays(NamedTuple):
     """Where steps are written: the arrays of a `Work`, with numbers and terms seen as words."""
 
     steps: Array
@@ -102,30 +102,36 @@ class Sheet(NamedTuple):
 
 @kernel
 def write_steps(
-    matches: Array, order: Array, store: Store, directory: Directory, events: Array, confidences: Array, sheet: Sheet
+    matches: Array,
+    order: Array,
+    store: Store,
+    directory: Directory,
+    events: Array,
+    confidences: Array,
+    arrays: StepArrays,
 ) -> None:
     numbers = terms = 0
-    for place in range(len(sheet.steps)):
-        match, step = matches[order[place]], sheet.steps[place]
-        ticket, content = store.tickets[match.slot], store.contents[match.slot]
+    for place in range(len(arrays.steps)):
+        match, step = matches[order[place]], arrays.steps[place]
+        instance, content = store.instance_records[match.slot], store.contents[match.slot]
         step.model, step.slot, step.event, step.sequence = match.model, match.slot, match.event, match.sequence
-        step.position, step.seen, step.time = ticket.position, match.seen, match.time
+        step.position, step.seen, step.time = instance.position, match.seen, match.time
         step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
         step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
         step.carried_confidence = step.leaf_distance = step.expected_loss = np.nan
         if match.kind == LABELLED:
-            _describe_label(step, match, ticket, directory)
+            _describe_label(step, match, instance, directory)
         else:
             step.carried_confidence = confidences[events[match.event].row]
         step.classes, step.version = directory.models[match.model].classes, directory.models[match.model].version
         step.numbers_at, step.width, step.terms_at, step.term_count = numbers, content.width, terms, content.term_count
-        read_payload(store, match.slot, sheet.numbers[numbers:], sheet.terms[terms * TERM_WORDS :])
+        read_payload(store, match.slot, arrays.numbers[numbers:], arrays.terms[terms * TERM_WORDS :])
         numbers, terms = numbers + content.width, terms + content.term_count
-        sheet.rankings[place, 0].label = NO_CLASS
+        arrays.rankings[place, 0].label = NO_CLASS
 
 
 @kernel
-def next_landmark(steps: Array, start: int, checkpoint_every: int) -> int:
+def next_boundary(steps: Array, start: int, checkpoint_every: int) -> int:
     """The first step from `start` that brings a new class or is due a checkpoint, else the number of steps."""
     for place in range(start, len(steps)):
         step = steps[place]

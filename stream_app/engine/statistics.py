@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.engine.directory import MODES
-from stream_app.engine.quality import quality_of
-from stream_app.engine.scoring import DELAY_EDGES
-from stream_app.engine.shard import ALL_MODELS, Shard
+from stream_app.engine.models.directory import MODES
+from stream_app.engine.quality.figures import quality_of
+from stream_app.engine.quality.scoring import DELAY_EDGES
+from stream_app.engine.shard_state import ALL_MODELS, ShardState
 from stream_app.events.batch import INSTANCE, LABEL, REJECTED, SKIPPED
-from stream_app.features.names import shape_of
+from stream_app.events.features.names import shape_of
 
 Statistics = dict[str, Any]
 
@@ -18,7 +18,7 @@ def _bound(used: float, limit: int, hits: int) -> Statistics:
     return {"used": used, "limit": limit, "hits": hits}
 
 
-def _accounts(shard: Shard, ledger: dict[str, int], early: int) -> Statistics:
+def _accounts(shard: ShardState, counts: dict[str, int], early: int) -> Statistics:
     """In each, `in` is the sum of the others."""
     intake = shard.admission.directory.intake
 
@@ -26,46 +26,46 @@ def _accounts(shard: Shard, ledger: dict[str, int], early: int) -> Statistics:
         rejected, skipped = intake[kind, [REJECTED, SKIPPED]].tolist()
         return {"in": int(intake[kind].sum()), **fates, "rejected": rejected, "skipped": skipped}
 
-    labels = {name: ledger[name] for name in ("joined", "corrected", "unmatched")}
+    labels = {name: counts[name] for name in ("joined", "corrected", "unmatched")}
     return {
-        "instances": account(INSTANCE, predicted=ledger["predicted"], duplicate=ledger["duplicate_instances"]),
-        "labels": account(LABEL, waiting=early, duplicate=ledger["duplicate_labels"], **labels),
+        "instances": account(INSTANCE, predicted=counts["predicted"], duplicate=counts["duplicate_instances"]),
+        "labels": account(LABEL, waiting=early, duplicate=counts["duplicate_labels"], **labels),
     }
 
 
-def _bounds(shard: Shard, ledger: dict[str, int], sizes: dict[str, Any]) -> Statistics:
+def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) -> Statistics:
     """By setting. For a bound on each model, `used` is the most that any model in memory uses."""
     memory, models, features = shard.topology.memory, shard.topology.models, shard.topology.features
     admission, tally = shard.admission, shard.encoder.state()
-    shapes = [shape_of(model.schema, 0) for model in shard.shelf.ready()]
+    shapes = [shape_of(model.schema, 0) for model in shard.cache.ready()]
     columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
     classes = int(admission.directory.models["codes"].max(initial=0))
     bounds = {
         **{
-            f"memory.max_{name}": _bound(used, getattr(memory, f"max_{name}"), ledger[f"over_max_{name}"])
+            f"memory.max_{name}": _bound(used, getattr(memory, f"max_{name}"), counts[f"over_max_{name}"])
             for name, used in sizes.items()
         },
         "models.max_models": _bound(len(admission.model_names), models.max_models, admission.refused["max_models"]),
         "models.max_classes": _bound(classes, models.max_classes, admission.refused["max_classes"]),
-        "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.shelf.over_max_in_memory),
+        "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.cache.over_max_in_memory),
         "features.max_columns": _bound(columns, features.max_columns, tally["over_max_columns"]),
         "features.max_terms": _bound(terms, features.max_terms, tally["over_max_terms"]),
     }
     if max_concepts := getattr(shard.topology.strategy, "max_concepts", None):
-        kept, forgotten = shard.shelf.concepts()
+        kept, forgotten = shard.cache.concepts()
         bounds["strategy.max_concepts"] = _bound(kept, max_concepts, forgotten)
     return bounds
 
 
-def _drift_counts(shard: Shard, owner: str) -> list[Statistics]:
+def _drift_counts(shard: ShardState, owner: str) -> list[Statistics]:
     return [
         dict(zip(("kind", "evidence", "action"), key.split("/"), strict=True), count=count)
         for key, count in shard.drift_counts.get(owner, {}).items()
     ]
 
 
-def model_statistics(shard: Shard, number: int) -> Statistics:
-    admission, model = shard.admission, shard.shelf.peek(number)
+def model_statistics(shard: ShardState, number: int) -> Statistics:
+    admission, model = shard.admission, shard.cache.peek(number)
     record, codes = admission.directory.models[number], admission.directory.codes[: len(admission.class_names)]
     classes = {code: admission.class_names[code] for code in np.flatnonzero(codes["model"] == number).tolist()}
     return {
@@ -75,7 +75,7 @@ def model_statistics(shard: Shard, number: int) -> Statistics:
         "predictions": int(shard.scores.serving[number]["predictions"].sum()),
         "label_requests": int(shard.budgets[number]["spent"]),
         "budget_credit": float(min(shard.budgets[number]["credit"], shard.topology.labelling.burst)),
-        "checkpoints": shard.shelf.checkpoints(number),
+        "checkpoints": shard.cache.checkpoints(number),
         "shape": shape_of(model.schema, int(record["classes"]))._asdict(),
         "gauges": {name: float(value) for name, value in model.strategy.gauges().items()},
         "drift_events": _drift_counts(shard, str(number)),
@@ -83,21 +83,21 @@ def model_statistics(shard: Shard, number: int) -> Statistics:
     }
 
 
-def shard_statistics(shard: Shard, models: int | None) -> Statistics:
-    row, names = shard.memory.ledger[0], shard.admission.model_names
-    ledger, sizes = dict(zip(row.dtype.names, row.item(), strict=True)), shard.memory.sizes()
+def shard_statistics(shard: ShardState, models: int | None) -> Statistics:
+    row, names = shard.memory.counts[0], shard.admission.model_names
+    counts, sizes = dict(zip(row.dtype.names, row.item(), strict=True)), shard.memory.sizes()
     modes = shard.admission.directory.models["mode"][: len(names)]
     *delays, delay_sum = shard.scores.delays.tolist()
     return {
-        **_accounts(shard, ledger, sizes["early"]),
+        **_accounts(shard, counts, sizes["early"]),
         "memory": sizes,
-        "expired": ledger["expired_by_age"] + ledger["over_max_waiting"] + ledger["over_max_megabytes"],
-        "presumed_labels": ledger["presumed"],
+        "expired": counts["expired_by_age"] + counts["over_max_waiting"] + counts["over_max_megabytes"],
+        "presumed_labels": counts["presumed"],
         "unreadable_values": shard.encoder.state()["unreadable"],
         "label_requests": int(shard.budgets["spent"].sum()),
         "label_delay": {"edges": (DELAY_EDGES / 1000).tolist(), "counts": delays, "sum": delay_sum / 1000},
         "drift_events": _drift_counts(shard, ALL_MODELS),
-        "bounds": _bounds(shard, ledger, sizes),
+        "bounds": _bounds(shard, counts, sizes),
         "modes": {mode: int((modes == number).sum()) for number, mode in enumerate(MODES)},
         "models": {name: model_statistics(shard, number) for number, name in enumerate(names[:models])},
     }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, inline_kernel, kernel
+from stream_app.core.compiled import Array, inline_kernel, kernel
 from stream_app.events.columns import NO_NAME, Texts, text_at
 
 PROBABILITY_SCALE = 1_000_000  # six digits
@@ -30,7 +30,7 @@ BYTES_BESIDE_TEXTS, BYTES_FOR_A_SHARE, BYTES_FOR_AN_ESCAPE = 128, 16, 6
 BUFFER_BYTES = 1 << 17  # stays in the CPU's cache
 
 
-class Spelling(NamedTuple):
+class UsedNames(NamedTuple):
     """The names that a batch uses, and each one's place among them by its number."""
 
     texts: Texts
@@ -46,23 +46,23 @@ def prediction_records(
         return [], []
     # The first code is the label's even where nothing is ranked, and those past the ranking mean nothing.
     ranked_codes = codes[np.arange(codes.shape[1]) < np.maximum(table["ranked"], 1)[:, None]]
-    spellings = _spelling(models, table["model"]), _spelling(classes, ranked_codes)
-    text_bytes = int((ids.starts[rows + 1] - ids.starts[rows]).max()) * 2 + spellings[0].longest
-    text_bytes += (codes.shape[1] + 1) * spellings[1].longest
+    used = _used_names(models, table["model"]), _used_names(classes, ranked_codes)
+    text_bytes = int((ids.starts[rows + 1] - ids.starts[rows]).max()) * 2 + used[0].longest
+    text_bytes += (codes.shape[1] + 1) * used[1].longest
     room = BYTES_BESIDE_TEXTS + codes.shape[1] * BYTES_FOR_A_SHARE + BYTES_FOR_AN_ESCAPE * text_bytes
     out = np.empty(room + min(BUFFER_BYTES, room * len(table)), np.uint8)
     pieces: list[bytes] = []
     while len(pieces) < 2 * len(table):
-        size = _write(table, ids, rows, codes, shares, *spellings, len(pieces) // 2, out, room)
+        size = _write(table, ids, rows, codes, shares, *used, len(pieces) // 2, out, room)
         pieces += out[: size - 1].tobytes().split(bytes([SEPARATOR]))
     return pieces[0::2], pieces[1::2]
 
 
-def _spelling(names: Sequence[str], numbers: Array) -> Spelling:
+def _used_names(names: Sequence[str], numbers: Array) -> UsedNames:
     is_used = np.zeros(len(names) + 1, bool)  # the last place is for NO_NAME
     is_used[numbers] = True
     texts = Texts.of(list(map(names.__getitem__, is_used[:-1].nonzero()[0].tolist())))
-    return Spelling(texts, is_used.cumsum() - 1, int((texts.starts[1:] - texts.starts[:-1]).max(initial=0)))
+    return UsedNames(texts, is_used.cumsum() - 1, int((texts.starts[1:] - texts.starts[:-1]).max(initial=0)))
 
 
 @kernel
@@ -72,8 +72,8 @@ def _write(
     rows: Array,
     codes: Array,
     shares: Array,
-    models: Spelling,
-    classes: Spelling,
+    models: UsedNames,
+    classes: UsedNames,
     start: int,
     out: Array,
     room: int,
@@ -123,7 +123,7 @@ def _quoted(out: Array, at: int, text: Array) -> int:
 
 
 @inline_kernel
-def _name(out: Array, at: int, names: Spelling, number: int) -> int:
+def _name(out: Array, at: int, names: UsedNames, number: int) -> int:
     return _copied(out, at, NULL) if number == NO_NAME else _quoted(out, at, text_at(names.texts, names.places[number]))
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, record
+from stream_app.core.compiled import Array, record
 from stream_app.events.columns import Names, Texts
 
 INSTANCE, LABEL, TICK = range(3)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, view_kernel
+from stream_app.core.compiled import Array, view_kernel
 
 NO_NAME = -1
 

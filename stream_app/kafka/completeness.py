@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.merge import Input
 from stream_app.kafka.state_topic.records import Position

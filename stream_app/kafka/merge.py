@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 from stream_app.events.batch import EVENT, INSTANCE, LABEL
 
 UNREAD = -1

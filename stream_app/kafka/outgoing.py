@@ -7,7 +7,7 @@ import orjson
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter
-from stream_app.events.decoding import Decoded
+from stream_app.events.decoding.decoder import Decoded
 from stream_app.kafka.merge import Merged
 from stream_app.kafka.topics import input_topics
 from stream_app.kafka.transactions import Writes

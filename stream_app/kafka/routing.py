@@ -5,9 +5,9 @@ import struct
 
 import numpy as np
 
-from stream_app.compiled import Array
+from stream_app.core.compiled import Array
 from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL, REJECTED
-from stream_app.events.decoding import Decoded, Rejection
+from stream_app.events.decoding.decoder import Decoded, Rejection
 from stream_app.settings.topology import Topology
 
 MURMUR_SEED, MURMUR_FACTOR, WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF

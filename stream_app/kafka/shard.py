@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing
 
 import orjson
 
+from stream_app.core.state.tree import Tree
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter
-from stream_app.events.decoding import Decoded
+from stream_app.events.decoding.decoder import Decoded
 from stream_app.kafka.control import Command
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.lease import Lease
@@ -27,7 +28,6 @@ from stream_app.kafka.state_topic.writer import StateWriter
 from stream_app.kafka.topics import control_topic, state_topic
 from stream_app.kafka.transactions import Transactions
 from stream_app.settings.topology import Topology
-from stream_app.state.tree import Tree
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from pydantic.fields import FieldInfo
 
 from stream_app.errors import SettingsError
 from stream_app.settings.section import Section
+from stream_app.settings.strategies import STRATEGY_SETTINGS, settings_class
 from stream_app.settings.topology import Topology
-from stream_app.strategies import STRATEGIES, settings_class
 
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the folder inside the package; a checkout has it beside the package.
@@ -59,7 +59,7 @@ def _is_section(kind: Any) -> bool:
 
 
 def _known_fields(kinds: Sequence[str]) -> dict[str, FieldInfo]:
-    sections = [setting_fields(settings_class(kind), "strategy.") for kind in kinds if kind in STRATEGIES]
+    sections = [setting_fields(settings_class(kind), "strategy.") for kind in kinds if kind in STRATEGY_SETTINGS]
     return {key: field for fields in (setting_fields(Topology), *sections) for key, field in fields}
 
 
@@ -108,7 +108,7 @@ def _nested(key: str, value: Any) -> Table:
 def _variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """`REPRISE_WEB_PORT` and `REPRISE_WEB__PORT` both set `web.port`."""
     names = sorted(name for name in environment if name.startswith(VARIABLE_PREFIX) and name != TOPOLOGY_VARIABLE)
-    fields = _known_fields(list(STRATEGIES)) if names else {}
+    fields = _known_fields(list(STRATEGY_SETTINGS)) if names else {}
     keys = {key.replace(".", "_"): key for key in fields}
     tables = [spelling for spelling, key in keys.items() if get_origin(fields[key].annotation) is dict]
     for name in sorted(names, key=lambda name: not name.endswith("_KIND")):

@@ -8,8 +8,8 @@ from stream_app.settings.engine import Features, Labelling, Memory, Models
 from stream_app.settings.messages import Messages
 from stream_app.settings.metrics import MetricLimits
 from stream_app.settings.section import DottedKeys, Section
-from stream_app.settings.worker import Worker
-from stream_app.strategies import settings_class
+from stream_app.settings.strategies import settings_class
+from stream_app.settings.worker import WorkerSettings
 
 KAFKA_NAME = r"^[A-Za-z0-9._-]+$"
 TopicName = Annotated[str, Field(pattern=KAFKA_NAME, max_length=200)]
@@ -58,13 +58,13 @@ class Topology(Section):
     """Passed to the Schema Registry client, as in `registry.url`, for Avro, Protobuf and JSON Schema."""
     web: Web = Web()
     metrics: MetricLimits = MetricLimits()
-    worker: Worker = Worker()
+    worker: WorkerSettings = WorkerSettings()
     messages: Messages = Messages()
     features: Features = Features()
     memory: Memory = Memory()
     models: Models = Models()
     labelling: Labelling = Labelling()
-    strategy: Any  # the Section that `strategies.STRATEGIES` names for its `kind`
+    strategy: Any  # the Section that `STRATEGY_SETTINGS` names for its `kind`
 
     @field_validator("strategy", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from pydantic import Field
 from stream_app.settings.section import Duration, Section
 
 
-class Worker(Section):
+class WorkerSettings(Section):
     partitions: int | None = Field(None, ge=1)
     """Partitions of the input and output topics that Reprise creates. By default, one for each shard."""
     merge_wait: Duration = 10_000

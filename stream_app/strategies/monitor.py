@@ -5,19 +5,28 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from stream_app.compiled import Array, single
-from stream_app.compiled.whole_program import whole
-from stream_app.detectors.announced import Announced
-from stream_app.detectors.error_rise import DRIFT, QUIET, WARNING, group_of, new_watch, observe_error, renew, rise_of
-from stream_app.detectors.input_shift import InputShift, finds_signals, observe_instance
-from stream_app.detectors.moved_rows import moved_between
-from stream_app.features.rows import Shape
-from stream_app.labelling.choice import CHOICE, choose
-from stream_app.memory.row_log import RowLog, append, finds_room
-from stream_app.settings.adaptive import MonitorSettings
-from stream_app.state.tree import Tree, shaped_like, tree_of
-from stream_app.strategies.interface import Change
-from stream_app.strategies.work import PREDICT, Work, serve
+from stream_app.core.compiled import Array, single
+from stream_app.core.compiled.whole_program import whole
+from stream_app.core.rows import Shape
+from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.steps import PREDICT, StepBatch, serve
+from stream_app.core.strategy import Change
+from stream_app.settings.strategies.adaptive import MonitorSettings
+from stream_app.strategies.alarms.deduplication import Announced
+from stream_app.strategies.alarms.error_cusum import (
+    DRIFT,
+    QUIET,
+    WARNING,
+    group_of,
+    new_watch,
+    observe_error,
+    renew,
+    rise_of,
+)
+from stream_app.strategies.alarms.input_shift import InputShift, finds_signals, observe_instance
+from stream_app.strategies.alarms.moved_features import moved_between
+from stream_app.strategies.labelling.uncertainty import CHOICE, choose
+from stream_app.strategies.row_log import RowLog, append, finds_room
 
 CONCEPT = 1  # the user's model is the only one
 KEPT_LABELS = 512
@@ -32,25 +41,27 @@ class Watched(NamedTuple):
 
 
 @whole
-def _advance(watched: Watched, work: Work, start: int, stop: int) -> tuple[int, int]:
+def _advance(watched: Watched, batch: StepBatch, start: int, stop: int) -> tuple[int, int]:
     """Returns the index of the first step not done, and why it stopped there."""
     for index in range(start, stop):
-        step = work.steps[index]
+        step = batch.steps[index]
         if step.kind == PREDICT:
             if not finds_signals(watched.inputs, step):
                 return index, NEEDS_ROOM
-            serve(work, index, work.numbers, 0, CONCEPT)
-            work.tickets[step.slot].confidence = confidence = step.carried_confidence
-            choose(watched.choice[0], work, index, math.nan if math.isnan(confidence) else min(1, 1 / confidence - 1))
-            if observe_instance(watched.inputs, work, step):
+            serve(batch, index, batch.numbers, 0, CONCEPT)
+            batch.instance_records[step.slot].confidence = confidence = step.carried_confidence
+            choose(watched.choice[0], batch, index, math.nan if math.isnan(confidence) else min(1, 1 / confidence - 1))
+            if observe_instance(watched.inputs, batch, step):
                 return index + 1, INPUTS_SHIFTED
         elif step.carried_right >= 0 and not step.is_correction:
             if not finds_room(watched.labelled, step):
                 return index, NEEDS_ROOM
             is_wrong = step.carried_right == 0
-            append(watched.labelled, work, step, is_wrong)
+            append(watched.labelled, batch, step, is_wrong)
             # Not grouped by confidence: a model that errs more has got worse, even if it doubts more too.
-            verdict = observe_error(watched.errors[0], group_of(math.nan, work.tickets[step.slot].reason), is_wrong)
+            verdict = observe_error(
+                watched.errors[0], group_of(math.nan, batch.instance_records[step.slot].reason), is_wrong
+            )
             if verdict != QUIET:
                 return index + 1, verdict
     return stop, QUIET
@@ -71,15 +82,15 @@ class Monitor:
     def reserve(self, shape: Shape) -> None:
         """Its arrays grow with the rows themselves."""
 
-    def run(self, work: Work, start: int, stop: int) -> list[Change]:
+    def run(self, batch: StepBatch, start: int, stop: int) -> list[Change]:
         changes: list[Change] = []
         while start < stop:
             watched = self._watched
-            start, event = _advance(watched, work, start, stop)
-            if event == NEEDS_ROOM and work.steps[start]["kind"] == PREDICT:
-                self._watched = watched._replace(inputs=watched.inputs.with_room(work.steps[start]))
+            start, event = _advance(watched, batch, start, stop)
+            if event == NEEDS_ROOM and batch.steps[start]["kind"] == PREDICT:
+                self._watched = watched._replace(inputs=watched.inputs.with_room(batch.steps[start]))
             elif event == NEEDS_ROOM:
-                self._watched = watched._replace(labelled=watched.labelled.with_room(work.steps[start]))
+                self._watched = watched._replace(labelled=watched.labelled.with_room(batch.steps[start]))
             elif event != QUIET:
                 watched.choice["is_bursting"] = event in (WARNING, DRIFT, INPUTS_SHIFTED)
                 changes += self._follow_inputs(start - 1) if event == INPUTS_SHIFTED else self._follow(start - 1, event)

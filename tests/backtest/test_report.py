@@ -1,6 +1,6 @@
 import re
 
-from stream_app.web.pages import change
+from stream_app.monitoring.pages.rendering import change
 from tests.browser import MARKUP, assert_sound, chromium, texts
 from tests.commands import reprise, some_payments, write_csv
 

@@ -3,7 +3,7 @@ from sklearn import metrics
 
 from stream_app import Reprise
 from stream_app.backtest import backtest
-from stream_app.files import documents
+from stream_app.backtest.files import documents
 from stream_app.settings.loading import load_topology
 from tests.commands import some_payments
 

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from stream_app.backtest import backtest
+from stream_app.backtest.files import source
 from stream_app.engine.engine import Engine
-from stream_app.files import source
 from stream_app.settings.loading import load_topology
 from tests.commands import read_lines, reprise, some_payments, write_csv
 

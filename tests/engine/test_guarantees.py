@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app.core.state.packing import pack, unpack
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.settings.loading import load_topology, shipped_topologies
-from stream_app.state.packing import pack, unpack
 from tests.messages import assert_balanced, batch_of, eventful_stream, restored
 
 TIGHT = {

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from stream_app.core.state.packing import pack, unpack
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.settings.loading import load_topology
-from stream_app.state.packing import pack, unpack
 from tests.messages import batch_of, eventful_stream, instance, is_label, process, restored
 
 

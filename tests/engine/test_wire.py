@@ -3,7 +3,7 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.compiled import record
+from stream_app.core.compiled import record
 from stream_app.engine.wire import prediction_records
 from stream_app.events.columns import NO_NAME, Texts
 

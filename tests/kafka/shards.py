@@ -9,7 +9,7 @@ from confluent_kafka import Consumer
 from load_tests.harness.waiting import wait_for
 from stream_app import Reprise
 from stream_app.events.batch import TICK
-from stream_app.events.decoding import Decoder
+from stream_app.events.decoding.decoder import Decoder
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
 from stream_app.kafka.shard import Shard

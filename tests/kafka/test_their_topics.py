@@ -5,8 +5,8 @@ import json
 from confluent_kafka.schema_registry.avro import AvroSerializer
 
 from load_tests.harness.waiting import wait_for
+from tests.events.registry.stand_in import BY_TOPIC, PASSWORD, StandInRegistry, value_of
 from tests.kafka.operating import assert_discreet, assert_stops, command, failures
-from tests.registry.stand_in import BY_TOPIC, PASSWORD, StandInRegistry, value_of
 from tests.schemas import assert_valid
 
 MAPPING = (

@@ -1,10 +1,10 @@
 """The settings that are stored with a shard's state, and the changes to them that a worker refuses."""
 
+from stream_app.core.state.tree import Tree
 from stream_app.engine.compatibility import identity_of, refuse_incompatible
 from stream_app.errors import StateError
 from stream_app.kafka.topics import input_topics
 from stream_app.settings.topology import Topology
-from stream_app.state.tree import Tree
 
 # These may change between runs, and decide what an Engine makes of a journal entry.
 REPLAY_SECTIONS = ("features", "memory", "models", "labelling")

@@ -3,14 +3,14 @@
 import numpy as np
 import orjson
 
+from stream_app.core.state.packing import pack, unpack
+from stream_app.core.state.tree import Tree
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.kafka.control import Command
 from stream_app.kafka.state_topic.records import Position
-from stream_app.state.packing import pack, unpack
-from stream_app.state.tree import Tree
 
 
 def of_batch(batch: Batch, outputs: Outputs) -> Tree:

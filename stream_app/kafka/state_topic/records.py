@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stream_app.core.state.packing import pack, unpack
+from stream_app.core.state.tree import Tree
 from stream_app.errors import StateError
-from stream_app.state.packing import pack, unpack
-from stream_app.state.tree import Tree
 
 CHUNK_BYTES = 900_000  # under the broker's default limit
 JOURNAL, PART, MANIFEST = "journal", "part", "manifest"

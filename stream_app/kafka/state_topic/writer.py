@@ -7,6 +7,7 @@ from itertools import repeat
 
 from confluent_kafka import TopicPartition
 
+from stream_app.core.state.tree import Tree
 from stream_app.engine.engine import Engine
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.state_topic import entries
@@ -16,7 +17,6 @@ from stream_app.kafka.state_topic.recovery import Stored
 from stream_app.kafka.topics import state_topic
 from stream_app.kafka.transactions import Transactions, Writes
 from stream_app.settings.topology import Topology
-from stream_app.state.tree import Tree
 
 VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20

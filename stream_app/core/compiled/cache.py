@@ -1,0 +1,69 @@
+"""Where Numba keeps compiled kernels.
+
+Numba notices a change to a kernel's own file only, and would go on running an old copy of a callee from
+another file. So the folder is named after the text of the kernel's module and of every compiled module that
+it imports, directly or not. A constant that a kernel uses must live in such a module.
+"""
+
+import functools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+import xxhash
+from numba.core.caching import UserWideCacheLocator
+
+PACKAGE = Path(__file__).parents[2]
+IMPORT = re.compile(r"^from stream_app\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+NUMBAS_LOCATORS = "UserProvidedCacheLocator,InTreeCacheLocator,UserWideCacheLocator,IPythonCacheLocator,ZipCacheLocator"
+
+
+@functools.cache
+def _source(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+@functools.cache
+def _compiled_imports(path: Path) -> list[Path]:
+    modules = [
+        PACKAGE.joinpath(*module.split("."), name).with_suffix(".py")
+        for module, names in IMPORT.findall(_source(path))
+        for name in ["", *re.findall(r"\w+", names)]
+    ]
+    return [module for module in modules if "stream_app.core.compiled" in _source(module)]
+
+
+@functools.cache
+def fingerprint(path: Path) -> str:
+    modules = [Path(__file__).with_name("kernels.py"), path]
+    for module in modules:
+        modules += [found for found in dict.fromkeys(_compiled_imports(module)) if found not in modules]
+    return xxhash.xxh3_64_hexdigest("".join(map(_source, modules)).encode())
+
+
+class SourceLocator(UserWideCacheLocator):
+    def __init__(self, py_func: Any, py_file: str) -> None:
+        super().__init__(py_func, py_file)
+        self._fingerprint = fingerprint(Path(py_file))
+
+    def get_cache_path(self) -> str:
+        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("reprise")
+        return str(Path(root, self._fingerprint))
+
+    def get_source_stamp(self) -> str:
+        return self._fingerprint
+
+    @classmethod
+    def from_function(cls, py_func: Any, py_file: str) -> Any:
+        return super().from_function(py_func, py_file) if Path(py_file).is_relative_to(PACKAGE) else None
+
+
+def install() -> None:
+    others = numba.config.CACHE_LOCATOR_CLASSES or NUMBAS_LOCATORS  # type: ignore[attr-defined]
+    # Numba reads its environment again before it compiles, which would undo a change to its config alone.
+    if __name__ not in others:
+        os.environ["NUMBA_CACHE_LOCATOR_CLASSES"] = f"{__name__}.SourceLocator,{others}"
+        numba.core.config.reload_config()

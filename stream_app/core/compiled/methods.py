@@ -1,0 +1,24 @@
+"""Methods of named tuples that kernels can call, so that one kernel serves every learner or detector."""
+
+import functools
+from typing import Any
+
+from numba import types
+from numba.extending import overload_method
+
+from stream_app.core.compiled.kernels import Function
+
+
+def compiled_method(declaration: Function) -> Function:
+    """Marks a protocol's method. A kernel that calls it on a named tuple compiles that tuple's own."""
+
+    @functools.wraps(declaration)
+    def find(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, declaration.__name__, None)
+
+    options: dict[str, Any] = {
+        "strict": False,
+        "jit_options": {"_nrt": False, "error_model": "numpy", "forceinline": True},
+    }
+    overload_method(types.BaseNamedTuple, declaration.__name__, **options)(find)
+    return declaration

@@ -1,0 +1,40 @@
+"""An instance as learners see it: a row of numbers and a list of terms.
+
+Numbers are float32, one column for each numeric feature in order of first sight, NaN where missing. A row is
+as wide as its model was when the instance came, so columns past its end are missing too.
+
+Terms are categories, words and the keys of sparse bags. Each occurs once in a row. Their indices count up from 0
+in order of first sight; past `features.max_terms`, new terms share the indices of old ones by their hash.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.core.compiled import record
+
+CATEGORY, WORD, BAG_KEY = range(3)
+
+# `field` numbers the category, text or bag that the term came from. `value` is 1, a word's count, or a bag's value.
+TERM = record(index=np.int32, value=np.float32, field=np.int16, kind=np.int16)
+
+
+class Shape(NamedTuple):
+    """How much room a model's arrays need. It may run ahead of the events, so it must never change a result."""
+
+    columns: int = 0
+    terms: int = 0
+    fields: int = 0
+    classes: int = 0
+
+
+class Column(NamedTuple):
+    """Names a numeric feature in a drift event."""
+
+    number: int
+
+
+class Term(NamedTuple):
+    """Names a category, a word or a bag's key in a drift event."""
+
+    number: int

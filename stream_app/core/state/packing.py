@@ -1,0 +1,84 @@
+"""A tree as bytes: a fixed header with a version and a checksum, JSON, then the arrays' raw contents."""
+
+import functools
+import struct
+from typing import Any
+
+import numpy as np
+import orjson
+import xxhash
+
+from stream_app.core.state.tree import Tree
+from stream_app.errors import StateError
+
+MAGIC = b"RPRS"
+FORMAT = 1
+HEADER = struct.Struct("<4sIQQ")  # magic, format, checksum of the rest, length of the JSON
+ARRAY = "$array"
+
+
+@functools.cache
+def _describe(dtype: np.dtype[Any]) -> str:
+    if dtype.hasobject:
+        raise TypeError("State cannot hold an array of objects")
+    if dtype.names is None:
+        return dtype.str
+    return orjson.dumps([(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names]).decode()
+
+
+@functools.cache
+def _dtype(description: str) -> np.dtype[Any]:
+    if not description.startswith("["):
+        return np.dtype(description)
+    return np.dtype([(name, base, tuple(shape)) for name, base, shape in orjson.loads(description)], align=True)
+
+
+def pack(tree: Tree) -> bytes:
+    """Floats outside arrays must be finite, as JSON has no others."""
+    contents: list[Any] = []
+    layouts = []
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        layouts.append((_describe(value.dtype), value.shape))
+        contents.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        return {ARRAY: len(contents) - 1}
+
+    text = b"[%b,%b]" % (orjson.dumps(tree, default=set_aside), orjson.dumps(layouts))
+    checksum = xxhash.xxh3_64(text, seed=len(text))
+    for content in contents:
+        checksum.update(content)
+    return b"".join([HEADER.pack(MAGIC, FORMAT, checksum.intdigest(), len(text)), text, *contents])
+
+
+def unpack(data: bytes) -> Tree:
+    if len(data) < HEADER.size or data[: len(MAGIC)] != MAGIC:
+        raise StateError("This is not Reprise's state.")
+    _, version, checksum, length = HEADER.unpack_from(data)
+    if version > FORMAT:
+        raise StateError(f"The state has format {version} and this version reads up to {FORMAT}. Upgrade Reprise.")
+    body = memoryview(data)[HEADER.size :]
+    if xxhash.xxh3_64_intdigest(body, seed=length) != checksum:
+        raise StateError("The state is damaged: its checksum does not match.")
+    tree, layouts = orjson.loads(body[:length])
+    arrays = []
+    for description, shape in layouts:
+        array = np.empty(shape, _dtype(description))
+        array.reshape(-1).view(np.uint8)[:] = body[length : length + array.nbytes]
+        length += array.nbytes
+        arrays.append(array)
+    return _with_arrays(tree, arrays)
+
+
+def _with_arrays(tree: Tree, arrays: list[Any]) -> Tree:
+    if isinstance(tree, list):
+        return [_with_arrays(part, arrays) for part in tree]
+    if isinstance(tree, dict):
+        return arrays[tree[ARRAY]] if ARRAY in tree else {key: _with_arrays(part, arrays) for key, part in tree.items()}
+    return tree
+
+
+def checksum_of(data: Any) -> int:
+    """Of any contiguous buffer, in 63 bits."""
+    return xxhash.xxh3_64_intdigest(data) >> 1

@@ -1,0 +1,119 @@
+"""What a strategy's kernel is given: joined steps in order, and the means to answer them."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from stream_app.core.budget import earn, spend
+from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, view_kernel
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
+
+PREDICT, LEARN = range(2)
+RANKED_CLASSES = 10
+
+STEP = record(
+    kind=np.int8,
+    is_correction=np.bool_,  # LEARN: this label replaces an earlier one for the same instance
+    is_new_class=np.bool_,  # LEARN: the first label of class `classes - 1`
+    carried_right=np.int8,  # LEARN: 1 or 0 if the instance carried a prediction, else -1
+    reason=np.int8,  # PREDICT: set by `ask`
+    label=np.int32,  # LEARN: the class; classes count up from 0 in the order of their first LEARN step
+    replaced=np.int32,  # LEARN: the class that a correction replaces
+    classes=np.int32,  # how many classes the model knows, this step's included
+    model=np.int32,
+    slot=np.int32,  # the instance's place in `Work.tickets`: a handle, which must never change a result
+    event=np.int32,  # the index in the batch of the event that caused this step
+    sequence=np.int64,  # that event's number among all of the shard's
+    position=np.int64,  # how many instances the model had seen before this step's instance
+    seen=np.int64,  # how many it has seen by now, this step's included
+    version=np.int64,  # how many labels it has learned, this step's included
+    time=np.int64,  # now, in milliseconds; never decreases
+    numbers_at=np.int64,
+    width=np.int32,
+    terms_at=np.int64,
+    term_count=np.int32,
+    carried_confidence=np.float32,  # PREDICT: NaN unless the instance carries probabilities
+    concept=np.int32,  # PREDICT: set by `serve`
+    leaf_distance=np.float32,  # PREDICT: drift indicators for the report; NaN unless a strategy sets them
+    expected_loss=np.float32,
+)
+
+RANKED = record(label=np.int32, probability=np.float32)
+
+Rows: TypeAlias = Any  # a Work or a RowLog: what holds the numbers and terms of a step or an entry
+
+
+class StepBatch(NamedTuple):
+    steps: Array  # STEP; each model's steps are contiguous
+    numbers: Array  # float32
+    terms: Array  # TERM
+    instance_records: Array  # TICKET by slot: on LEARN, what was served and why the label was requested
+    outcomes: Array  # OUTCOME by slot
+    budgets: Array  # BUDGET by model
+    rankings: Array  # RANKED[step, rank]: the likeliest classes, ended early by NO_CLASS
+
+
+@view_kernel
+def numbers_of(rows: Rows, row: Record) -> Array:
+    return rows.numbers[row.numbers_at : row.numbers_at + row.width]
+
+
+@view_kernel
+def terms_of(rows: Rows, row: Record) -> Array:
+    return rows.terms[row.terms_at : row.terms_at + row.term_count]
+
+
+@kernel
+def _rank(probabilities: Array, classes: int, ranking: Array) -> None:
+    """Insertion sort of the likeliest classes; of equals, the one seen first wins."""
+    size = 0
+    for label in range(classes):
+        probability = np.float32(probabilities[label])
+        at = size
+        while at > 0 and ranking[at - 1].probability < probability:
+            if at < RANKED_CLASSES:
+                ranking[at] = ranking[at - 1]
+            at -= 1
+        if at < RANKED_CLASSES:
+            ranking[at].label = label
+            ranking[at].probability = probability
+            size = min(size + 1, RANKED_CLASSES)
+    if size < RANKED_CLASSES:
+        ranking[size].label = NO_CLASS
+
+
+@inline_kernel
+def serve(batch: StepBatch, index: int, probabilities: Array, classes: int, concept: int) -> None:
+    """Answer PREDICT step `index`, once, with the first `classes` probabilities. No classes is a null prediction."""
+    step, ranking = batch.steps[index], batch.rankings[index]
+    _rank(probabilities, classes, ranking)
+    step.concept = concept
+    instance = batch.instance_records[step.slot]
+    instance.served = ranking[0].label
+    instance.confidence = ranking[0].probability if classes > 0 else 0.0
+    earn(batch.budgets[step.model], step.time)
+
+
+@inline_kernel
+def ask_about(batch: StepBatch, index: int, slot: int, position: int, reason: int) -> bool:
+    """At step `index`, claim a request for an instance. False if it waits no more, was requested, or is over budget."""
+    step = batch.steps[index]
+    if slot >= len(batch.instance_records):
+        return False
+    instance = batch.instance_records[slot]
+    if instance.model != step.model or instance.position != position or instance.reason != NOT_REQUESTED:
+        return False
+    if batch.outcomes[slot].closed_at <= step.sequence or not spend(batch.budgets[step.model]):
+        return False
+    instance.reason = reason
+    return True
+
+
+@inline_kernel
+def ask(batch: StepBatch, index: int, reason: int) -> bool:
+    """Request the label of the instance that step `index` has just served, if the budget allows."""
+    step = batch.steps[index]
+    granted = ask_about(batch, index, step.slot, step.position, reason)
+    if granted:
+        step.reason = reason
+    return granted

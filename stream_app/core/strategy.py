@@ -1,0 +1,66 @@
+"""What the Engine asks of a strategy, and what a strategy reports back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, Protocol
+
+from stream_app.core.rows import Column, Shape, Term
+from stream_app.core.state.tree import Tree
+from stream_app.core.steps import StepBatch
+
+
+class Moved(NamedTuple):
+    """A number's mean, or a term's share of the instances, on each side of a drift."""
+
+    feature: Column | Term
+    before: float
+    after: float
+    label: int | None  # the class within which it moved, unless it moved overall
+
+
+@dataclass(frozen=True)
+class Change:
+    """Becomes a drift event. The Engine adds the names, the position and the `new_class` events."""
+
+    step: int
+    kind: Literal["warning", "cleared", "drift"]
+    evidence: Literal["labels", "inputs"]
+    from_concept: int
+    to_concept: int
+    action: Literal["new", "reuse", "none"] = "none"
+    began_position: int | None = None
+    error_before: float | None = None
+    error_after: float | None = None
+    changed: Sequence[Moved] = ()
+
+
+class PastRequest(NamedTuple):
+    """A request for an earlier instance's label, which `ask_about` has granted."""
+
+    step: int
+    slot: int
+
+
+class Strategy(Protocol):
+    """The two layers of one model, made as `Strategy(settings, seed)`.
+
+    Outputs depend on the steps alone: not on where `run` starts or stops, on when `reserve` is called or with
+    how much, or on a trip through `state` and `restore`.
+    """
+
+    asks_about_past: ClassVar[bool]
+
+    def reserve(self, shape: Shape) -> None:
+        """Make room. Called before `run` whenever the shape has grown, and after `restore`."""
+
+    def run(self, work: StepBatch, start: int, stop: int) -> Sequence[Change | PastRequest]:
+        """Serve each PREDICT step and learn from each LEARN step of `work.steps[start:stop]`."""
+
+    def state(self) -> Tree:
+        """Everything needed to go on. The arrays are packed at once, so they need not be copies."""
+
+    def restore(self, state: Tree) -> None:
+        """Go on from `state`, whose arrays are now this strategy's own."""
+
+    def gauges(self) -> dict[str, float]:
+        """At least `concept` (the one in use) and `concepts` (how many are kept)."""

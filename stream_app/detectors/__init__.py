@@ -1,1 +1,0 @@
-"""Layer 2: tests that notice a change."""

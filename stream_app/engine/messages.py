@@ -1,0 +1,75 @@
+"""Drift events, label requests and unmatched labels, spelled out as messages."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import orjson
+
+from stream_app.core.instance_records import REQUEST_REASONS
+from stream_app.core.strategy import Change
+from stream_app.engine.outputs import Message, Refusal
+from stream_app.events.batch import LABEL
+from stream_app.events.features.names import feature_name
+from stream_app.events.features.schema import Schema
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def _short(number: float | None) -> float | None:
+    return float(f"{number:.6g}") if number is not None and math.isfinite(number) else None
+
+
+def _whole(number: int | None) -> int | None:
+    return None if number is None else int(number)
+
+
+def plain_event(kind: str, position: int, concept: int | None, **details: Any) -> Message:
+    """A drift event without its `event_id` and `model`, in which nothing has moved."""
+    return {
+        "kind": kind,
+        "evidence": "labels",
+        "position": int(position),
+        "began_position": None,
+        "action": "none",
+        "from_concept": _whole(concept),
+        "to_concept": _whole(concept),
+        "error_before": None,
+        "error_after": None,
+        "changed": [],
+    } | details
+
+
+def change_event(change: Change, position: int, schema: Schema, classes: Sequence[str]) -> Message:
+    changed = [
+        {"feature": feature_name(schema, feature), "before": _short(before), "after": _short(after)}
+        | ({} if label is None else {"class": classes[label]})
+        for feature, before, after, label in change.changed
+    ]
+    return plain_event(
+        change.kind,
+        position,
+        change.from_concept,
+        evidence=change.evidence,
+        began_position=_whole(change.began_position),
+        action=change.action,
+        to_concept=int(change.to_concept),
+        error_before=_short(change.error_before),
+        error_after=_short(change.error_after),
+        changed=changed,
+    )
+
+
+def label_request(id_: str, model: str, reason: int, time: int, expire_after: int | None) -> Message:
+    expires_at = None
+    if expire_after is not None:
+        moment = EPOCH + timedelta(milliseconds=time + expire_after)
+        expires_at = moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+    return {"id": id_, "model": model, "reason": REQUEST_REASONS[reason], "expires_at": expires_at}
+
+
+def unmatched_label(id_: str, model: str, label: str, partition: int, offset: int) -> Refusal:
+    detail = "Its instance never came, or had expired, within the limits memory.max_early and memory.early_age."
+    payload = orjson.dumps({"id": id_, "model": model, "label": label})
+    return Refusal(LABEL, partition, offset, "unmatched_label", detail, payload)

@@ -1,0 +1,1 @@
+"""A shard's models: admitting, numbering, caching and steering them."""

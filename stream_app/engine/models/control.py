@@ -1,0 +1,105 @@
+"""Steering a model by hand: freeze, unfreeze, rollback, export and import."""
+
+from typing import Any
+
+from stream_app.core.compiled.hashing import ABSENT
+from stream_app.core.state.packing import pack, unpack
+from stream_app.engine.compatibility import identity_of, refuse_incompatible
+from stream_app.engine.messages import plain_event
+from stream_app.engine.models.directory import FAILED, FROZEN, RUNNING
+from stream_app.engine.models.model import Model
+from stream_app.engine.outputs import Message
+from stream_app.engine.shard_state import ShardState
+from stream_app.errors import RepriseError, StateError
+
+EXPORT = "reprise-model"
+
+
+def number_of(shard: ShardState, name: str) -> int:
+    number = shard.admission.find(name)
+    if number == ABSENT:
+        raise RepriseError(f"There is no model {name!r}.")
+    return number
+
+
+def export_model(shard: ShardState, name: str) -> bytes:
+    number = number_of(shard, name)
+    record = shard.admission.directory.models[number]
+    return pack(
+        {
+            "is": EXPORT,
+            "name": name,
+            "identity": identity_of(shard.topology),
+            "classes": shard.admission.classes_of(number),
+            "seen": record["seen"],
+            "version": record["version"],
+            "model": shard.cache.peek(number).state(),
+        }
+    )
+
+
+def apply_command(shard: ShardState, command: dict[str, Any], payload: bytes | None) -> Message:
+    """Returns the `control` event. A command that cannot be applied changes nothing, and its event says why."""
+    action, name = str(command.get("action")), str(command.get("model"))
+    details = {"command": action, "command_id": command.get("id"), "applied": True}
+    try:
+        if action not in ACTIONS:
+            raise RepriseError(f"The command must be one of {', '.join(ACTIONS)}.")
+        details["detail"] = ACTIONS[action](shard, name, command, payload)
+    except RepriseError as error:
+        details |= {"applied": False, "detail": str(error)}
+    shard.cache.end_turn(0)
+    number = shard.admission.find(name)
+    if number == ABSENT:
+        return {"event_id": f"{name}-0", "model": name} | plain_event("control", 0, None, **details)
+    record, concept = shard.admission.directory.models[number], shard.scores.serving[number]["concept"]
+    return shard.announce(number, plain_event("control", record["seen"], concept, **details))
+
+
+def _freeze(shard: ShardState, name: str, *_: Any) -> str:
+    shard.admission.directory.models[number_of(shard, name)]["mode"] = FROZEN
+    return "It predicts and is scored, and learns nothing."
+
+
+def _unfreeze(shard: ShardState, name: str, *_: Any) -> str:
+    shard.admission.directory.models[number_of(shard, name)]["mode"] = RUNNING
+    return "It learns again."
+
+
+def _roll_back(shard: ShardState, name: str, command: dict[str, Any], _: Any) -> str:
+    number = number_of(shard, name)
+    record, kept = shard.admission.directory.models[number], shard.cache.checkpoints(number)
+    version = command.get("version")
+    if version is None:
+        version = max((checkpoint for checkpoint in kept if checkpoint < record["version"]), default=None)
+    if version not in [0, *kept]:
+        raise RepriseError(f"There is no such checkpoint. It can go back to version {', '.join(map(str, [*kept, 0]))}.")
+    shard.cache.roll_back(number, int(version))
+    record["version"] = version
+    if record["mode"] == FAILED:
+        record["mode"] = RUNNING
+    return f"It is back at version {version}."
+
+
+def _import(shard: ShardState, name: str, _: Any, payload: bytes | None) -> str:
+    exported = unpack(payload or b"")
+    if not isinstance(exported, dict) or exported.get("is") != EXPORT:
+        raise StateError("This is not an exported model.")
+    refuse_incompatible(exported["identity"], shard.topology)
+    model = Model(shard.topology, exported["model"])
+    number = shard.admission.model(name)
+    if number == ABSENT:
+        raise RepriseError("The shard has as many models as models.max_models allows.")
+    shard.admission.renumber(number, exported["classes"])
+    shard.make_room()
+    shard.cache.replace(number, model)
+    record = shard.admission.directory.models[number]
+    # Positions never go back, for the strategy that comes in or for the instances that wait.
+    record["seen"] = record["learnable_from"] = max(record["seen"], exported["seen"])
+    record["version"] = exported["version"]
+    if record["mode"] == FAILED:
+        record["mode"] = RUNNING
+    return f"It is now version {exported['version']} of {exported['name']!r}."
+
+
+ACTIONS = {"freeze": _freeze, "unfreeze": _unfreeze, "rollback": _roll_back, "import": _import}

@@ -1,0 +1,1 @@
+"""Scores the predictions that were served."""

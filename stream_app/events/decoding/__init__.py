@@ -1,0 +1,1 @@
+"""From records and documents to tables of columns. Nothing here depends on earlier events."""

@@ -1,0 +1,177 @@
+"""From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import orjson
+
+from stream_app.core.compiled import Array
+from stream_app.events.batch import REJECTED, SKIPPED, Carried, Instances, Labels
+from stream_app.events.columns import NO_NAME, Names, Texts
+from stream_app.events.decoding.cells import cells_of, keep_cells, name_pattern
+from stream_app.events.decoding.column_table import ColumnTable
+from stream_app.events.decoding.concatenation import joined
+from stream_app.events.decoding.fields import NOTHING, texts_of, values_at, without
+from stream_app.events.decoding.parsing import Parser, parse_records
+from stream_app.events.rejections import Rejection
+from stream_app.settings.messages import Identity
+from stream_app.settings.topology import Topology
+
+DEFAULT_MODEL = "default"
+WHOLE_MESSAGE = "."
+RUN_BYTES, RECORD_OVERHEAD, FEWEST_IN_A_RUN = 400_000, 60, 64
+NOT_AN_OBJECT = Rejection("not_an_object", "The record must be an object with named fields.")
+
+Table = TypeVar("Table", Instances, Labels)
+Keys = Sequence[bytes | None] | None
+
+
+class Decoded(NamedTuple, Generic[Table]):
+    table: Table  # a row for every record, whatever its status
+    rejections: dict[int, Rejection]  # by row
+
+
+class _Records:
+    """Documents on their way into a table, and the first thing found wrong with each."""
+
+    def __init__(self, documents: Any) -> None:
+        self.documents: Any
+        self.documents = documents if isinstance(documents, ColumnTable) else list(documents)
+        self.rejections: dict[int, Rejection] = {}
+        self.tombstones: list[int] = []
+        for row in _rows_without_object(documents):
+            document, self.documents[row] = documents[row], NOTHING
+            if document is None:
+                self.tombstones.append(row)
+            else:
+                self.rejections[row] = document if isinstance(document, Rejection) else NOT_AN_OBJECT
+
+    def texts(self, path: str) -> list[Any]:
+        return texts_of(values_at(self.documents, path), path, self.rejections)
+
+    def miss(self, row: int, path: str) -> None:
+        self.rejections.setdefault(row, Rejection("missing_field", f"The field {path} is missing, null or empty."))
+
+    def required(self, texts: list[Any], path: str) -> list[Any]:
+        if not all(texts):
+            for row in [row for row, text in enumerate(texts) if text is None]:
+                self.miss(row, path)
+                texts[row] = ""
+        return texts
+
+    def identities(self, paths: Identity, keys: Keys) -> tuple[Texts, Names]:
+        ids = self.texts(paths.id)
+        if keys is not None and not all(ids):
+            ids = texts_of([text or key for text, key in zip(ids, keys, strict=True)], paths.id, self.rejections)
+        codes, models = Names.of(self.texts(paths.model))
+        codes[codes == NO_NAME] = len(models)
+        return Texts.of(self.required(ids, paths.id)), Names(codes, [*models, DEFAULT_MODEL])
+
+    def status(self) -> Array:
+        status = np.zeros(len(self.documents), np.int8)
+        for row in self.rejections:
+            status[row] = REJECTED
+        for row in self.tombstones:
+            status[row] = SKIPPED
+            self.rejections.pop(row, None)
+        return status
+
+
+def _rows_without_object(values: Sequence[Any] | ColumnTable) -> list[int]:
+    if isinstance(values, ColumnTable) or set(map(type, values)) <= {dict}:
+        return []
+    return [row for row, value in enumerate(values) if not isinstance(value, dict)]
+
+
+class Decoder:
+    """Records are read where `messages.*` says; documents always have the default shape."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._mapped = topology.messages
+        self._standard = type(topology.messages)()
+        self._allowed = name_pattern(topology.features.allow) if topology.features.allow else None
+        self._ignored = name_pattern(topology.features.ignore)
+        self._filters = bool(topology.features.allow or topology.features.ignore)
+
+    def instances(
+        self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
+    ) -> Decoded[Instances]:
+        return _in_runs(self._instances, self._mapped.instances, values, keys, parse)
+
+    def labels(
+        self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
+    ) -> Decoded[Labels]:
+        return _in_runs(self._labels, self._mapped.labels, values, keys, parse)
+
+    def instance_documents(self, documents: Sequence[Any] | ColumnTable) -> Decoded[Instances]:
+        """A `Rejection` may stand in for a document that could not be read."""
+        return self._instances(_Records(documents), self._standard.instances, None)
+
+    def label_documents(self, documents: Sequence[Any] | ColumnTable) -> Decoded[Labels]:
+        return self._labels(_Records(documents), self._standard.labels, None)
+
+    def _instances(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Instances]:
+        ids, models = records.identities(paths, keys)
+        cells = cells_of(_features(records, paths), records.rejections)
+        if self._filters:
+            cells = keep_cells(cells, self._allowed, self._ignored)
+        carried = self._carried(records, paths)
+        return Decoded(Instances(records.status(), ids, models, cells, carried), records.rejections)
+
+    def _labels(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Labels]:
+        ids, models = records.identities(paths, keys)
+        classes = self._classes(records.required(records.texts(paths.label), paths.label))
+        return Decoded(Labels(records.status(), ids, models, classes), records.rejections)
+
+    def _classes(self, texts: list[Any]) -> Names:
+        codes, names = Names.of(texts)
+        return Names(codes, list(map(self._mapped.class_aliases.get, names, names)))
+
+    def _carried(self, records: _Records, paths: Any) -> Carried:
+        rows = len(records.documents)
+        labels = records.texts(paths.predicted_label)
+        if not any(labels):
+            return Carried(Names(np.full(rows, NO_NAME, np.int32), []), np.full(rows, math.nan, np.float32))
+        confidences = map(_confidence, labels, values_at(records.documents, paths.predicted_probabilities))
+        return Carried(self._classes(labels), np.fromiter(confidences, np.float32, rows))
+
+
+def _in_runs(
+    decode: Callable[..., Decoded[Table]], paths: Any, values: Sequence[bytes | None], keys: Keys, parse: Parser
+) -> Decoded[Table]:
+    """A run's documents stay in the CPU's cache until they are columns, and the next run reuses their memory."""
+    size = max(FEWEST_IN_A_RUN, RUN_BYTES // (len(values[0] or b"") + RECORD_OVERHEAD)) if values else 1
+    tables: list[Table] = []
+    rejections: dict[int, Rejection] = {}
+    for start in range(0, max(1, len(values)), size):
+        run = slice(start, start + size)
+        table, rejected = decode(_Records(parse_records(values[run], parse)), paths, keys and keys[run])
+        tables.append(table)
+        rejections |= {start + row: rejection for row, rejection in rejected.items()}
+    return Decoded(joined(tables) if len(tables) > 1 else tables[0], rejections)
+
+
+def _confidence(label: str | None, probabilities: Any) -> float:
+    probability = probabilities.get(label) if isinstance(probabilities, dict) else probabilities
+    return probability if isinstance(probability, float | int) and 0 <= probability <= 1 else math.nan
+
+
+def _features(records: _Records, paths: Any) -> list[Any]:
+    if paths.features == WHOLE_MESSAGE:
+        features = records.documents
+        for path in (paths.id, paths.model, paths.predicted_label, paths.predicted_probabilities):
+            features = [without(document, path) for document in features]
+        return features
+    features = values_at(records.documents, paths.features)
+    for row in _rows_without_object(features):
+        value, features[row] = features[row], NOTHING
+        if value is None:
+            records.miss(row, paths.features)
+        elif isinstance(value, list | tuple | np.ndarray):
+            features[row] = {"": value}
+        else:
+            detail = f"The field {paths.features} must be an object or a list."
+            records.rejections.setdefault(row, Rejection("wrong_type", detail))
+    return features

@@ -1,0 +1,81 @@
+"""Runs the encoding kernel for a shard: prepares each table, and makes room when the kernel asks for it."""
+
+import functools
+
+import numpy as np
+import xxhash
+
+from stream_app.core.compiled import Array, grown, single
+from stream_app.core.compiled.kernels import unchecked
+from stream_app.core.rows import TERM
+from stream_app.events.batch import Cells
+from stream_app.events.columns import Texts
+from stream_app.events.decoding.cells import name_pattern
+from stream_app.events.decoding.flattening import NESTING, dotted
+from stream_app.events.features.encoding import DIGITS, FILL, NAME, SPAN, CellSource, EncodedRows, encode, room_for
+from stream_app.events.features.schema import ENCODING_TOTALS, TYPE_NAMES, UNDECIDED, Schema, with_more_room
+from stream_app.settings.engine import Features
+
+FIELD_SEED, GROUP_SEED = 1, 2
+
+
+class Encoder:
+    def __init__(self, settings: Features) -> None:
+        self._declared = [(name_pattern([name]), TYPE_NAMES.index(kind)) for name, kind in settings.types.items()]
+        self._declared.reverse()  # of two that match, the later wins
+        self._describe = functools.lru_cache(maxsize=2**16)(self._describe_name)
+        self._cells: Cells | None = None
+        self.rows = EncodedRows(
+            spans=np.zeros(0, SPAN),
+            numbers=np.zeros(0, np.float32),
+            terms=np.zeros(0, TERM),
+            fill=single(FILL),
+            places=np.zeros(settings.max_terms, np.int32),
+            digits=np.zeros(DIGITS, np.uint8),
+            totals=single(ENCODING_TOTALS, max_columns=settings.max_columns, max_terms=settings.max_terms),
+        )
+
+    def begin(self, cells: Cells, events: Array) -> None:
+        """Start on a batch. The rows of the one before are overwritten."""
+        if cells is not self._cells:
+            self._cells, self._source = cells, self._source_of(cells)
+        if len(events) > len(self.rows.spans):
+            self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN))
+        self._events, self._encode = events, encode
+        self.rows.fill[0] = (0, 0)
+
+    def encode(self, schema: Schema, order: Array, start: int, stop: int) -> Schema:
+        """Encode one model's events, `order[start:stop]`. Returns its schema, which may have moved."""
+        while (start := self._encode(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
+            room = room_for(self._source, int(self._events[order[start]]["row"]))
+            schema = with_more_room(schema, room, self.rows.totals[0])
+            numbers, terms = self.rows.fill.item()
+            self.rows = self.rows._replace(
+                numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + room.fields),
+                terms=grown(self.rows.terms, terms + room.terms),
+            )
+        self._encode = unchecked(encode)  # a batch's other models have the same types
+        return schema
+
+    def state(self) -> dict[str, int]:
+        return {name: int(self.rows.totals[0][name]) for name in ("unreadable", "over_max_columns", "over_max_terms")}
+
+    def restore(self, state: dict[str, int]) -> None:
+        for name, count in state.items():
+            self.rows.totals[name] = count
+
+    def _source_of(self, cells: Cells) -> CellSource:
+        codes, names = cells.names
+        described = np.fromiter(map(self._describe, names), NAME, len(names))
+        texts = Texts.of(list(map(dotted, names)))
+        fields = np.empty(len(codes), np.int32)
+        return CellSource(cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, fields)
+
+    def _describe_name(self, name: str) -> tuple[int, int, int]:
+        path, parent = dotted(name), name.rpartition(NESTING)[0]
+        declared = next((kind for pattern, kind in self._declared if pattern.match(path)), UNDECIDED)
+        return _hash(path, FIELD_SEED), _hash(parent, GROUP_SEED), declared
+
+
+def _hash(text: str, seed: int) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode(), seed) | 1

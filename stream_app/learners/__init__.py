@@ -1,1 +1,0 @@
-"""Layer 1: classifiers that learn from rows."""

@@ -1,0 +1,1 @@
+"""What a worker shows: Prometheus metrics, probes and pages."""

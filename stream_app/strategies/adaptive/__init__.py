@@ -1,0 +1,1 @@
+"""The default strategy: ensembles of members, their blend, and a pool of concepts."""

@@ -1,0 +1,1 @@
+"""Growing the forest's randomised trees."""

@@ -1,0 +1,1 @@
+"""Layer 1 of the papers' strategies: classifiers that learn from rows."""

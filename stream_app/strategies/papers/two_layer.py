@@ -1,0 +1,126 @@
+"""Gama and Kosina (2014): an incremental learner, a detector on its errors, and referees that wake old concepts.
+
+Without reuse it is their baseline that relearns after each drift; without a detector, the one that never forgets.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+
+from stream_app.core.compiled import Record, grown
+from stream_app.core.instance_records import NO_CLASS
+from stream_app.core.rows import Shape
+from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.steps import PREDICT, StepBatch
+from stream_app.core.strategy import Change
+from stream_app.settings.strategies.two_layer import TwoLayerSettings
+from stream_app.strategies.papers.detectors.error_tracker import ErrorTracker
+from stream_app.strategies.papers.detectors.interface import OUT_OF_CONTROL
+from stream_app.strategies.papers.learners.interface import LEARNERS
+from stream_app.strategies.papers.learners.naive_bayes import NaiveBayes
+from stream_app.strategies.papers.referees import VERDICTS, Concept, elect
+from stream_app.strategies.papers.two_layer_steps import SecondLayer, for_learner, run_steps, train_on
+from stream_app.strategies.row_log import RowLog
+
+
+class TwoLayer:
+    asks_about_past: ClassVar[bool] = False
+
+    def __init__(self, settings: TwoLayerSettings, seed: int) -> None:
+        self._settings, self._seed = settings, seed
+        memory = 0 if settings.detector.kind == "none" else settings.memory
+        self._reuses = settings.reuse and memory > 0
+        self._shape = Shape()
+        self._probabilities = np.zeros(VERDICTS)
+        self._active = self._new_concept(0)
+        self._sleeping: list[Concept] = []  # longest asleep first
+        self._next_number = 1
+        self._forgotten = 0
+        self._tracker = ErrorTracker.create(settings.detector, RowLog.create(memory))
+        self._recent = RowLog.create(memory if self._reuses else 0)
+
+    def reserve(self, shape: Shape) -> None:
+        self._shape = shape
+        self._active = self._active.reserved(shape, self._reuses)
+        self._probabilities = grown(self._probabilities, shape.classes)
+
+    def run(self, batch: StepBatch, start: int, stop: int) -> list[Change]:
+        changes = []
+        while start < stop:
+            number, learner, referee = self._active
+            control = SecondLayer(number, referee, self._tracker, self._recent)
+            run = for_learner(run_steps, learner)
+            start, has_new_status = run(batch, start, stop, learner, control, self._probabilities)
+            if has_new_status and self._tracker.status == OUT_OF_CONTROL:
+                changes.append(self._change_concept(start - 1))
+            elif has_new_status:
+                changes.append(self._tracker.alert(start - 1, number))
+            elif start < stop:
+                self._make_room(batch.steps[start])
+        return changes
+
+    def _make_room(self, step: Record) -> None:
+        if step["kind"] == PREDICT:
+            self._recent = self._recent.with_room(step)
+        else:
+            self._tracker = self._tracker.with_room(step)
+
+    def _change_concept(self, step: int) -> Change:
+        """The out-of-control branch of Algorithm 2."""
+        retired, tracker = self._active, self._tracker
+        woken = self._vote() if self._reuses else None
+        if woken is None:
+            self._active = self._new_concept(self._next_number).reserved(self._shape, self._reuses)
+            self._next_number += 1
+            for_learner(train_on, self._active.learner)(
+                self._active.learner, tracker.labelled, tracker.warning_window()
+            )
+        else:
+            self._active = woken.reserved(self._shape, self._reuses)
+        if self._reuses:
+            self._sleeping = [other for other in (*self._sleeping, retired) if other.number != self._active.number]
+            if len(self._sleeping) >= self._settings.max_concepts:
+                del self._sleeping[0]
+                self._forgotten += 1
+        self._tracker = ErrorTracker.create(self._settings.detector, tracker.labelled)
+        return tracker.drift(step, retired.number, self._active.number, is_reuse=woken is not None)
+
+    def _vote(self) -> Concept | None:
+        """Referees judge the warning zone's labelled instances and those that still wait for a label."""
+        settings, recent = self._settings, self._recent.latest()
+        samples = [
+            (self._tracker.labelled, self._tracker.warning_window()),
+            (self._recent, recent[recent["label"] == NO_CLASS]),
+        ]
+        candidates = [*self._sleeping, self._active] if settings.retired_may_win else self._sleeping
+        threshold = settings.reuse_below or self._tracker.recent_error(settings.error_window)
+        return elect(candidates, samples, threshold)
+
+    def _new_concept(self, number: int) -> Concept:
+        learner = LEARNERS[self._settings.learner.kind](self._settings.learner, self._seed)
+        return Concept(number, learner, NaiveBayes.create(self._settings.referee_smoothing))
+
+    def state(self) -> Tree:
+        return {
+            "active": self._active.state(),
+            "sleeping": [concept.state() for concept in self._sleeping],
+            "next_number": self._next_number,
+            "forgotten": self._forgotten,
+            "watch": self._tracker.state(),
+            "recent": tree_of(self._recent.trimmed()),
+        }
+
+    def restore(self, state: Tree) -> None:
+        self._active, *self._sleeping = (
+            self._new_concept(0).restored(concept) for concept in (state["active"], *state["sleeping"])
+        )
+        self._next_number, self._forgotten = state["next_number"], state["forgotten"]
+        self._tracker = shaped_like(self._tracker, state["watch"])
+        self._recent = shaped_like(self._recent, state["recent"])
+
+    def gauges(self) -> dict[str, float]:
+        return {
+            "concept": self._active.number,
+            "concepts": 1 + len(self._sleeping),
+            "concepts_forgotten": self._forgotten,
+        }

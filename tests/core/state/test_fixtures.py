@@ -1,0 +1,38 @@
+"""State that any released version stored opens, whole."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from stream_app import Reprise
+from stream_app.core.state.packing import FORMAT, unpack
+from tests.core.state.make_fixtures import FIXTURES, TOPOLOGIES
+
+STORED = sorted(path for name in TOPOLOGIES for path in FIXTURES.glob(f"*/{name}.gz"))
+
+
+def agreement(predictions, expected):
+    """Not all: another version or CPU may compute other probabilities."""
+    return np.mean([new["label"] == old["label"] for new, old in zip(predictions, expected, strict=True)])
+
+
+def test_every_format_has_its_fixtures():
+    assert len(STORED) == FORMAT * len(TOPOLOGIES)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
+    fixture = unpack(gzip.decompress(path.read_bytes()))
+    reprise, held = Reprise.load(fixture["state"].tobytes()), fixture["statistics"]
+    opened = reprise.statistics()
+    for fact in ("instances", "labels", "memory", "label_requests", "drift_events"):
+        assert opened[fact] == held[fact]
+    for fact in ("seen", "version", "checkpoints", "served", "carried"):
+        assert opened["models"]["default"][fact] == held["models"]["default"][fact]
+    assert agreement(reprise.process(fixture["messages"]).predictions, fixture["predictions"]) > 0.9
+    assert reprise.statistics()["labels"]["joined"] > held["labels"]["joined"] + 30
+
+    fresh = Reprise(path.stem)
+    fresh.engine.control({"action": "import", "model": "default"}, fixture["model"].tobytes())
+    assert agreement(fresh.process(fixture["messages"]).predictions[:10], fixture["predictions"][:10]) >= 0.8
