@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo lint kernels test docs clean
+.PHONY: install demo lint kernels test test-bounds docs clean
 
 install: .venv/installed
 
@@ -27,6 +27,10 @@ kernels: install
 test: install
 	$(MAKE) --jobs 2 lint kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+# An index out of bounds then raises an error, where a kernel would read or write other memory.
+test-bounds: install
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/events tests/strategies tests/engine $(ARGS)
 
 docs: install
 	$(BIN)/python -m docs.settings_page

@@ -6,11 +6,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
+from pydantic import ValidationError
 
-from stream_app.core.state.packing import pack, unpack
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+    ListOf,
+    Values,
+)
+from stream_app.core.state.packing import pack
+from stream_app.core.state.upgrade import read
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Message, Refusal
-from stream_app.errors import RepriseError
+from stream_app.errors import RepriseError, StateError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Decoder
@@ -19,6 +28,14 @@ from stream_app.settings.topology import Topology
 
 ROLES = {INSTANCE: "instances", LABEL: "labels"}
 SECOND = 1000
+
+
+LAYOUT = Fields(
+    topology=Json(dict[str, Any]),
+    offset=Json(Count),
+    time=Json(int),
+    parts=ListOf(Fields(name=Json(str), data=Values(np.uint8, None))),
+)
 
 
 class Results(NamedTuple):
@@ -73,15 +90,19 @@ class Reprise:
         """All of the state, with the topology but for `kafka.*` and `registry.*`, which may hold secrets."""
         parts = [(part.name, np.frombuffer(part.read(), np.uint8)) for part in self.engine.parts()]
         topology = self.engine.topology.model_dump(mode="json", exclude={"kafka", "registry"})
-        return pack({"topology": topology, "offset": self._offset, "time": self._time, "parts": parts})
+        return pack(LAYOUT.dump((topology, self._offset, self._time, parts)))
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        saved, loaded = unpack(data), cls.__new__(cls)
-        if not isinstance(saved, dict) or "parts" not in saved:
-            raise RepriseError("This is not what Reprise.save() wrote.")
-        parts = ((name, content.tobytes()) for name, content in saved["parts"])
-        loaded._start(Engine.restore(Topology.model_validate(saved["topology"]), parts), saved["offset"], saved["time"])
+        if not isinstance(saved := read(data, "save"), dict) or "parts" not in saved:
+            raise StateError("This is not what Reprise.save() wrote.")
+        settings, offset, time, parts = LAYOUT.load(saved)
+        try:
+            topology = Topology.model_validate(settings)
+        except ValidationError as error:
+            raise StateError(f"The stored topology is not valid: {error.errors()[0]['msg']}.") from None
+        loaded = cls.__new__(cls)
+        loaded._start(Engine.restore(topology, ((name, part.tobytes()) for name, part in parts)), offset, time)
         return loaded
 
     def _start(self, engine: Engine, offset: int, time: int) -> None:

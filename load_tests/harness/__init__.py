@@ -1,1 +1,1 @@
-"""Real brokers and real worker processes, for the load tests and for tests/kafka."""
+"""Real brokers and real worker processes, for the load tests and the tests."""

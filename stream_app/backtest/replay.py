@@ -35,14 +35,14 @@ class Replay:
         # Nothing is rolled back in a backtest.
         models = topology.models.model_copy(update={"checkpoint_every": 0})
         self.engine, self.decoder = Engine(topology.model_copy(update={"models": models})), Decoder(topology)
-        remembered = topology.memory.max_waiting if self.engine.asks_about_past else 0
+        remembered = topology.memory.max_waiting if self.engine.traits.asks_about_past else 0
         self.schedule = Schedule(arrival, reader.used, topology.seed, remembered)
         self.topics = {INSTANCE: topology.topics.named("instances"), LABEL: topology.topics.named("labels")}
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[ChunkOutputs]:
         for rows in self.reader:
-            steps = self.schedule.steps(rows, singly=self.engine.asks_about_past)
+            steps = self.schedule.steps(rows, singly=self.engine.traits.asks_about_past)
             yield self._run(self._decoded(rows), steps, rows.instances)
         none = ColumnTable({}, 0)
         yield self._run(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -103,8 +104,8 @@ class Scorer:
             self.overall.add(("class", name), positions[truths == code])
         self._add_by_model(predictions, models, {"right": np.where(scored, right, np.nan), "confidence": confidences})
 
-    def _add_by_model(self, predictions: Predictions, models: Array, series: dict[str, Array]) -> None:
-        series |= {"leaf_distance": predictions.leaf_distances, "expected_loss": predictions.expected_losses}
+    def _add_by_model(self, predictions: Predictions, models: Array, series: dict[Any, Array]) -> None:
+        series |= {("indicator", name): values for name, values in predictions.indicators.items()}
         for name, code in islice(self.models.codes.items(), PLOTTED_MODELS):
             if (own := models == code).any():
                 history, seen = self.histories.setdefault(name, History()), self.models.counts[code, ROWS]

@@ -3,6 +3,9 @@
 import numpy as np
 
 from stream_app.core.compiled import Record, inline_kernel, record
+from stream_app.core.state.layout import (
+    RecordArray,
+)
 
 BUDGET = record(
     share=np.float64,  # credit earned by each instance
@@ -14,6 +17,7 @@ BUDGET = record(
     spent_in_period=np.int64,
     spent=np.int64,
 )
+BUDGETS_LAYOUT = RecordArray(BUDGET, "share per_period period burst credit earned_until spent_in_period spent", None)
 
 
 @inline_kernel

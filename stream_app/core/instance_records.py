@@ -21,7 +21,7 @@ INSTANCE_RECORD = record(
     reason=np.int8,
 )
 
-# Kept apart from the tickets, so that a late label leaves their pages of a snapshot unchanged.
+# Kept apart from the records, so that a late label leaves their pages of a snapshot unchanged.
 OUTCOME = record(
     closed_at=np.int64,  # the number of the event that ended its wait
     label=np.int32,  # the code of its latest label

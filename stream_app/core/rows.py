@@ -12,11 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import record
+from stream_app.core.state.layout import (
+    RecordArray,
+)
 
 CATEGORY, WORD, BAG_KEY = range(3)
 
 # `field` numbers the category, text or bag that the term came from. `value` is 1, a word's count, or a bag's value.
 TERM = record(index=np.int32, value=np.float32, field=np.int16, kind=np.int16)
+TERMS_LAYOUT = RecordArray(TERM, "index value field kind", None)
 
 
 class Shape(NamedTuple):

@@ -10,6 +10,7 @@ from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
 
 PREDICT, LEARN = range(2)
 RANKED_CLASSES = 10
+MOST_INDICATORS = 2
 
 STEP = record(
     kind=np.int8,
@@ -21,7 +22,7 @@ STEP = record(
     replaced=np.int32,  # LEARN: the class that a correction replaces
     classes=np.int32,  # how many classes the model knows, this step's included
     model=np.int32,
-    slot=np.int32,  # the instance's place in `Work.tickets`: a handle, which must never change a result
+    slot=np.int32,  # the instance's place in `StepBatch.instance_records`: a handle, which must never change a result
     event=np.int32,  # the index in the batch of the event that caused this step
     sequence=np.int64,  # that event's number among all of the shard's
     position=np.int64,  # how many instances the model had seen before this step's instance
@@ -34,20 +35,19 @@ STEP = record(
     term_count=np.int32,
     carried_confidence=np.float32,  # PREDICT: NaN unless the instance carries probabilities
     concept=np.int32,  # PREDICT: set by `serve`
-    leaf_distance=np.float32,  # PREDICT: drift indicators for the report; NaN unless a strategy sets them
-    expected_loss=np.float32,
+    indicators=(np.float32, (MOST_INDICATORS,)),  # PREDICT: for the report; NaN unless the strategy sets them
 )
 
 RANKED = record(label=np.int32, probability=np.float32)
 
-Rows: TypeAlias = Any  # a Work or a RowLog: what holds the numbers and terms of a step or an entry
+Rows: TypeAlias = Any  # a StepBatch or a RowLog: what holds the numbers and terms of a step or an entry
 
 
 class StepBatch(NamedTuple):
     steps: Array  # STEP; each model's steps are contiguous
     numbers: Array  # float32
     terms: Array  # TERM
-    instance_records: Array  # TICKET by slot: on LEARN, what was served and why the label was requested
+    instance_records: Array  # INSTANCE_RECORD by slot: on LEARN, what was served and why the label was requested
     outcomes: Array  # OUTCOME by slot
     budgets: Array  # BUDGET by model
     rankings: Array  # RANKED[step, rank]: the likeliest classes, ended early by NO_CLASS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from stream_app.core.rows import Column, Shape, Term
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 
 
@@ -41,6 +41,14 @@ class PastRequest(NamedTuple):
     slot: int
 
 
+class Traits(NamedTuple):
+    """What the Engine and its callers must know of a kind of strategy."""
+
+    asks_about_past: bool = False  # it makes `PastRequest`s
+    serves_carried: bool = False  # its predictions are those that the instances carry
+    indicators: tuple[str, ...] = ()  # the names of what it writes to `step.indicators`
+
+
 class Strategy(Protocol):
     """The two layers of one model, made as `Strategy(settings, seed)`.
 
@@ -48,19 +56,19 @@ class Strategy(Protocol):
     how much, or on a trip through `state` and `restore`.
     """
 
-    asks_about_past: ClassVar[bool]
+    traits: ClassVar[Traits]
 
     def reserve(self, shape: Shape) -> None:
         """Make room. Called before `run` whenever the shape has grown, and after `restore`."""
 
-    def run(self, work: StepBatch, start: int, stop: int) -> Sequence[Change | PastRequest]:
-        """Serve each PREDICT step and learn from each LEARN step of `work.steps[start:stop]`."""
+    def run(self, batch: StepBatch, start: int, stop: int) -> Sequence[Change | PastRequest]:
+        """Serve each PREDICT step and learn from each LEARN step of `batch.steps[start:stop]`."""
 
     def state(self) -> Tree:
         """Everything needed to go on. The arrays are packed at once, so they need not be copies."""
 
     def restore(self, state: Tree) -> None:
-        """Go on from `state`, whose arrays are now this strategy's own."""
+        """Go on from `state`, whose arrays are now its own, under its present settings. Raises StateError."""
 
     def gauges(self) -> dict[str, float]:
         """At least `concept` (the one in use) and `concepts` (how many are kept)."""

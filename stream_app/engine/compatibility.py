@@ -1,29 +1,35 @@
-"""Which settings stored state depends on. All the others may change between one run and the next."""
+"""The settings that shape stored state. All the others may change between one run and the next."""
 
 from typing import Any
 
 from stream_app.errors import StateError
 from stream_app.settings.topology import Topology
 
+FIXED = (
+    "strategy.kind",
+    "strategy.detector.kind",
+    "strategy.learner.kind",
+    "strategy.learner.estimator",
+    "strategy.learner.term_places",
+)
+ONLY_GROWING = ("features.max_terms",)  # stored terms are numbered up to it
 
-def _flat(prefix: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {prefix: value}
-    return {key: leaf for name, inner in value.items() for key, leaf in _flat(f"{prefix}.{name}", inner).items()}
+
+def _setting(section: Any, key: str) -> Any:
+    for name in key.split("."):
+        section = getattr(section, name, None)
+    return section
 
 
 def identity_of(topology: Topology) -> dict[str, Any]:
-    features = topology.features.model_dump(mode="json", include={"max_columns", "max_terms"})
-    return _flat("strategy", topology.strategy.model_dump(mode="json")) | _flat("features", features)
+    return {key: value for key in FIXED + ONLY_GROWING if (value := _setting(topology, key)) is not None}
 
 
 def refuse_incompatible(stored: dict[str, Any], topology: Topology) -> None:
-    """A setting that only one side knows was added or dropped by an upgrade, and is no obstacle."""
-    present = identity_of(topology)
-    differing = [key for key, value in stored.items() if present.get(key, value) != value]
-    if differing:
-        key = "strategy.kind" if "strategy.kind" in differing else differing[0]
-        raise StateError(
-            f"The state was written with {key} = {stored[key]!r}, and this topology has {present[key]!r}. "
-            "Set it back, or start afresh under another `name`."
-        )
+    for key, present in identity_of(topology).items():
+        before = stored.get(key, present)
+        if before != present and not (key in ONLY_GROWING and isinstance(before, int) and before < present):
+            raise StateError(
+                f"The state was written with {key} = {before!r}, and this topology has {present!r}. "
+                "Set it back, or start afresh under another `name`."
+            )

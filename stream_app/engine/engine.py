@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from stream_app.core.state.packing import Tree
 from stream_app.core.state.parts import Part
-from stream_app.core.state.tree import Tree
 from stream_app.engine import journal
 from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
@@ -17,7 +17,6 @@ from stream_app.events.batch import EVENT, Batch
 from stream_app.events.decoding.decoder import Decoder
 from stream_app.events.features.names import feature_types
 from stream_app.settings.topology import Topology
-from stream_app.strategies import strategy_class
 
 
 class Engine:
@@ -25,8 +24,8 @@ class Engine:
 
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
-        self.asks_about_past: bool = strategy_class(topology.strategy.kind).asks_about_past
         self._shard = ShardState(topology)
+        self.traits = self._shard.traits
         self._pipeline = Pipeline(self._shard)
 
     def process(self, batch: Batch) -> Outputs:

@@ -5,68 +5,96 @@ what the world has seen, so the replay overwrites them; only the learners go by 
 """
 
 from collections import Counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS
-from stream_app.core.state.tree import Tree, tree_of
+from stream_app.core.state.layout import (
+    Json,
+    Values,
+    dump,
+    layout_of,
+    stored,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 from stream_app.engine.memory.join import ARRIVED
 from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline, StrategyReports
 from stream_app.engine.shard_state import ShardState
-from stream_app.events.batch import INSTANCE, LABEL, Batch, Carried, Cells, Instances, Labels
+from stream_app.events.batch import INSTANCE, LABEL, Batch, Carried, Instances, Labels
 from stream_app.events.columns import Names, Texts
 from stream_app.events.decoding.cells import take_rows
 
 COUNTED = ("kind", "evidence", "action")
 
 
+@stored(
+    batch=Batch,
+    served=Values(np.int32, "prediction"),
+    confidences=Values(np.float32, "prediction"),
+    concepts=Values(np.int32, "prediction"),
+    reasons=Values(np.int8, "prediction"),
+    requests=Json(list[tuple[str, str, str]]),
+    events=Json(list[tuple[str, str, str, str]]),
+)
+class JournalledBatch(NamedTuple):
+    batch: Batch
+    served: Array  # each prediction's class code
+    confidences: Array
+    concepts: Array
+    reasons: Array  # why its label was requested
+    requests: list[tuple[str, ...]]  # a model, an id and a reason
+    events: list[tuple[str, ...]]  # a model, then COUNTED
+
+
 def journal_entry(batch: Batch, outputs: Outputs) -> Tree:
     predictions = outputs.predictions
-    return {
-        "batch": tree_of(_only_used_rows(batch)),
-        "served": predictions.codes[:, 0],
-        "confidences": predictions.confidences.astype(np.float32),
-        "concepts": predictions.concepts,
-        "reasons": predictions.table["reason"],
-        "requests": [(request["model"], request["id"], request["reason"]) for request in outputs.label_requests],
-        "events": [[event[name] for name in ("model", *COUNTED)] for event in outputs.drift_events],
-    }
+    entry = JournalledBatch(
+        batch=_only_used_rows(batch),
+        served=predictions.codes[:, 0],
+        confidences=predictions.confidences.astype(np.float32),
+        concepts=predictions.concepts,
+        reasons=predictions.table["reason"],
+        requests=[(request["model"], request["id"], request["reason"]) for request in outputs.label_requests],
+        events=[tuple(event[name] for name in ("model", *COUNTED)) for event in outputs.drift_events],
+    )
+    return dump(entry)
 
 
-def replay(entry: Tree, shard: ShardState, pipeline: Pipeline) -> None:
+def replay(tree: Tree, shard: ShardState, pipeline: Pipeline) -> None:
+    entry = layout_of(JournalledBatch).load(tree)
+
     def amend(matches: Array, places: Array, step_batch: StepBatch, reports: StrategyReports) -> None:
         predicted = places[: len(matches)][matches["kind"] == ARRIVED]
         _amend_predictions(entry, shard, step_batch, predicted)
         _amend_requests(entry, shard, step_batch, predicted, reports)
         reports.events.clear()
 
-    pipeline.process(_batch_of(entry["batch"]), amend)
-    for model, *counted in entry["events"]:
+    pipeline.process(entry.batch, amend)
+    for model, *counted in entry.events:
         shard.announce(shard.admission.find(model), dict(zip(COUNTED, counted, strict=True)))
 
 
-def _amend_predictions(entry: Tree, shard: ShardState, step_batch: StepBatch, predicted: Array) -> None:
-    codes, slots = entry["served"], step_batch.steps["slot"][predicted]
+def _amend_predictions(entry: JournalledBatch, shard: ShardState, step_batch: StepBatch, predicted: Array) -> None:
+    codes, slots = entry.served, step_batch.steps["slot"][predicted]
     classes = np.append(shard.admission.directory.codes["number"], NO_CLASS)[codes] if len(codes) else codes
-    step_batch.instance_records["served"][slots] = step_batch.rankings["label"][predicted, 0] = classes
-    step_batch.instance_records["confidence"][slots] = step_batch.rankings["probability"][predicted, 0] = entry[
-        "confidences"
-    ]
-    step_batch.rankings["label"][predicted, 1] = NO_CLASS
-    step_batch.steps["concept"][predicted] = entry["concepts"]
+    records, rankings = step_batch.instance_records, step_batch.rankings
+    records["served"][slots] = rankings["label"][predicted, 0] = classes
+    records["confidence"][slots] = rankings["probability"][predicted, 0] = entry.confidences
+    rankings["label"][predicted, 1] = NO_CLASS
+    step_batch.steps["concept"][predicted] = entry.concepts
 
 
 def _amend_requests(
-    entry: Tree, shard: ShardState, step_batch: StepBatch, predicted: Array, reports: StrategyReports
+    entry: JournalledBatch, shard: ShardState, step_batch: StepBatch, predicted: Array, reports: StrategyReports
 ) -> None:
     steps, instance_records = step_batch.steps, step_batch.instance_records
     computed = [slot for _, slot in reports.past_requests] + steps["slot"][steps["reason"] != NOT_REQUESTED].tolist()
-    emitted = [(shard.admission.find(model), id_, reason) for model, id_, reason in entry["requests"]]
+    emitted = [(shard.admission.find(model), id_, reason) for model, id_, reason in entry.requests]
     owed = Counter(model for model, _, _ in emitted)
     owed.subtract(instance_records["model"][computed].tolist())
     for model, count in owed.items():
@@ -74,15 +102,15 @@ def _amend_requests(
         budget["credit"] -= count
         budget["spent"] += count
         budget["spent_in_period"] = max(0, budget["spent_in_period"] + count)
-    if len(emitted) > np.count_nonzero(entry["reasons"]) or reports.past_requests:
+    if len(emitted) > np.count_nonzero(entry.reasons) or reports.past_requests:
         instance_records["reason"][computed] = NOT_REQUESTED
         reasons = {shard.memory.find(model, id_): REQUEST_REASONS.index(reason) for model, id_, reason in emitted}
         reasons.pop(NOWHERE, None)
         instance_records["reason"][list(reasons)] = list(reasons.values())
-        asked_at_once = predicted[entry["reasons"] != NOT_REQUESTED]
+        asked_at_once = predicted[entry.reasons != NOT_REQUESTED]
     else:
         asked_at_once = predicted
-    steps["reason"][predicted] = entry["reasons"]
+    steps["reason"][predicted] = entry.reasons
     instance_records["reason"][steps["slot"][asked_at_once]] = steps["reason"][asked_at_once]
     reports.past_requests.clear()
 
@@ -103,12 +131,3 @@ def _only_used_rows(batch: Batch) -> Batch:
 
 def _identities(table: Instances | Labels, rows: Array) -> tuple[Array, Texts, Names]:
     return table.status[rows], table.ids.take(rows), table.models.take(rows)
-
-
-def _batch_of(tree: Tree) -> Batch:
-    def built(kind: Any, part: Tree) -> Any:
-        if kind not in (Batch, Instances, Labels, Cells, Carried, Names, Texts):
-            return part
-        return kind(*(built(inner, part[name]) for name, inner in kind.__annotations__.items()))
-
-    return built(Batch, tree)

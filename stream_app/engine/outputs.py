@@ -32,6 +32,7 @@ class Vocabulary(NamedTuple):
 
     models: Sequence[str]
     classes: Sequence[str]
+    indicators: Sequence[str]
 
     def model_names(self, numbers: Array) -> list[str]:
         return list(map(self.models.__getitem__, numbers.tolist()))
@@ -111,12 +112,9 @@ class Predictions(Columns):
         return self.table["concept"]
 
     @property
-    def leaf_distances(self) -> Array:
-        return self.table["leaf_distance"]
-
-    @property
-    def expected_losses(self) -> Array:
-        return self.table["expected_loss"]
+    def indicators(self) -> dict[str, Array]:
+        """What the strategy shows of its drift detection, by name."""
+        return dict(zip(self._names.indicators, self.table["indicators"].T, strict=False))
 
     def documents(self) -> Iterator[Message]:
         return map(orjson.loads, self.messages())
@@ -127,7 +125,7 @@ class Predictions(Columns):
     def records(self) -> tuple[list[bytes], list[bytes]]:
         """The messages, and their ids as keys."""
         ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
-        return prediction_records(self.table, ids, rows, self.codes, self._probabilities, *self._names)
+        return prediction_records(self.table, ids, rows, self.codes, self._probabilities, *self._names[:2])
 
 
 def _concatenated(tables: list[Array]) -> Array:

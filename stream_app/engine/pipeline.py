@@ -36,7 +36,7 @@ Amendment = Callable[[Array, Array, StepBatch, StrategyReports], None]
 class Pipeline:
     def __init__(self, shard: ShardState) -> None:
         self._shard, self._scheduler = shard, Scheduler()
-        self._echoes = shard.topology.strategy.kind == "monitor"
+        self._serves_carried = shard.traits.serves_carried
         self._checkpoint_every = shard.topology.models.checkpoint_every
 
     def process(self, batch: Batch, amend: Amendment | None = None) -> Outputs:
@@ -67,7 +67,9 @@ class Pipeline:
         return JoinInput(batch.events, admitted, *ids, rows.spans, *words, directory.models)
 
     def _run_strategies(self, step_batch: StepBatch, runs: Runs) -> StrategyReports:
-        """Each run is cut at its landmarks, so that what is done there does not depend on where batches end."""
+        """Each run is cut at a new class or a checkpoint, so that what is done there
+        does not depend on where batches end.
+        """
         reports, models = StrategyReports([], [], []), self._shard.admission.directory.models
         modes, classes = models["mode"], models["classes"]
         boundary = next_boundary(step_batch.steps, 0, self._checkpoint_every)
@@ -125,7 +127,7 @@ class Pipeline:
         )
         places = self._scheduler.grouping.places
         served, scored, requests, unmatched = score(
-            matches, places, step_batch, directory, self._echoes, shard.scores, results
+            matches, places, step_batch, directory, self._serves_carried, shard.scores, results
         )
         table, codes, probabilities = (array[:served] for array in results[:3])
         predictions = Predictions(table, names, codes, probabilities, batch)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
-from stream_app.core.steps import LEARN, PREDICT
+from stream_app.core.steps import LEARN, MOST_INDICATORS, PREDICT
 from stream_app.engine.memory.join import ARRIVED, LABELLED, NO_MODEL
 from stream_app.engine.memory.payloads import TERM_WORDS, read_payload
 from stream_app.engine.memory.store import Store
@@ -92,7 +92,7 @@ def _describe_label(step: Record, match: Record, instance: Record, directory: Di
 
 
 class StepArrays(NamedTuple):
-    """Where steps are written: the arrays of a `Work`, with numbers and terms seen as words."""
+    """Where steps are written: the arrays of a `StepBatch`, with numbers and terms seen as words."""
 
     steps: Array
     numbers: Array
@@ -118,7 +118,9 @@ def write_steps(
         step.position, step.seen, step.time = instance.position, match.seen, match.time
         step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
         step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
-        step.carried_confidence = step.leaf_distance = step.expected_loss = np.nan
+        step.carried_confidence = np.nan
+        for indicator in range(MOST_INDICATORS):
+            step.indicators[indicator] = np.nan
         if match.kind == LABELLED:
             _describe_label(step, match, instance, directory)
         else:

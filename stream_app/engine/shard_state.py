@@ -2,21 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from stream_app.core.budget import BUDGET
-from stream_app.core.state.packing import checksum_of, pack, unpack
+from stream_app.core.budget import BUDGET, BUDGETS_LAYOUT
+from stream_app.core.state.layout import (
+    UNCHECKED,
+    Count,
+    Fields,
+    Json,
+)
+from stream_app.core.state.packing import Tree, checksum_of, pack
 from stream_app.core.state.parts import Part
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.upgrade import read
 from stream_app.engine.compatibility import identity_of, refuse_incompatible
 from stream_app.engine.memory.memory import ShortTermMemory
 from stream_app.engine.messages import label_request
 from stream_app.engine.models.admission import Admission
 from stream_app.engine.models.budgets import budgets_for
 from stream_app.engine.models.cache import ModelCache
+from stream_app.engine.models.model import new_strategy
 from stream_app.engine.outputs import Message, Vocabulary
 from stream_app.engine.quality import figures as quality
+from stream_app.engine.quality.scoring import Scores
 from stream_app.errors import StateError
 from stream_app.events.features.encoder import Encoder
 from stream_app.settings.topology import Topology
@@ -25,9 +34,22 @@ HEAD, MEMORY = "head", "memory/"
 ALL_MODELS = "all"
 
 
+HEAD_LAYOUT = Fields(
+    identity=Json(dict[str, Any]),
+    admission=UNCHECKED,
+    encoder=UNCHECKED,
+    memory=UNCHECKED,
+    cache=UNCHECKED,
+    scores=Scores,
+    budgets=BUDGETS_LAYOUT,
+    drift_counts=Json(dict[str, dict[str, Count]]),
+)
+
+
 class ShardState:
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
+        self.traits = new_strategy(topology).traits  # making one also checks its settings
         self.admission = Admission(topology)
         self.encoder = Encoder(topology.features)
         self.memory = ShortTermMemory(topology.memory, topology.labelling)
@@ -38,7 +60,7 @@ class ShardState:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.admission.model_names, self.admission.class_names)
+        return Vocabulary(self.admission.model_names, self.admission.class_names, self.traits.indicators)
 
     def make_room(self) -> None:
         """For the models and classes admitted so far."""
@@ -72,7 +94,7 @@ class ShardState:
         early, rest = [], iter(parts)
         for name, data in rest:
             if name == HEAD:
-                self._restore_head(unpack(data))
+                self._restore_head(read(data, "head"))
                 break
             early.append((name, data))
         else:
@@ -80,29 +102,24 @@ class ShardState:
         for source in (early, rest):
             for name, data in source:
                 if name.startswith(MEMORY):
-                    self.memory.restore_page(name.removeprefix(MEMORY), unpack(data))
+                    self.memory.restore_page(name.removeprefix(MEMORY), read(data, "page"))
                 else:
                     self.cache.restore_part(name, data)
         self.memory.finish_restore()
+        self.cache.finish_restore()
+
+    def _owners(self) -> list[Any]:
+        """Of the parts of the head that are checked by their own layouts."""
+        return [self.admission, self.encoder, self.memory, self.cache]
 
     def _head(self) -> Tree:
-        return {
-            "identity": identity_of(self.topology),
-            "admission": self.admission.state(),
-            "tally": self.encoder.state(),
-            "memory": self.memory.state(),
-            "shelf": self.cache.state(),
-            "scores": tree_of(self.scores),
-            "budgets": self.budgets,
-            "drift_counts": self.drift_counts,
-        }
+        states = (owner.state() for owner in self._owners())
+        return HEAD_LAYOUT.dump((identity_of(self.topology), *states, self.scores, self.budgets, self.drift_counts))
 
     def _restore_head(self, head: Tree) -> None:
-        refuse_incompatible(head["identity"], self.topology)
-        self.admission.restore(head["admission"])
-        self.encoder.restore(head["tally"])
-        self.memory.restore(head["memory"])
-        self.cache.restore(head["shelf"])
-        self.scores, self.drift_counts = shaped_like(self.scores, head["scores"]), head["drift_counts"]
-        self.budgets = budgets_for(shaped_like(self.budgets, head["budgets"]), 0, self.topology.labelling)
+        identity, *states, self.scores, budgets, self.drift_counts = HEAD_LAYOUT.load(head)
+        refuse_incompatible(identity, self.topology)
+        for owner, state in zip(self._owners(), states, strict=True):
+            owner.restore(state)
+        self.budgets = budgets_for(budgets, 0, self.topology.labelling)
         self.make_room()

@@ -36,7 +36,7 @@ def _accounts(shard: ShardState, counts: dict[str, int], early: int) -> Statisti
 def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) -> Statistics:
     """By setting. For a bound on each model, `used` is the most that any model in memory uses."""
     memory, models, features = shard.topology.memory, shard.topology.models, shard.topology.features
-    admission, tally = shard.admission, shard.encoder.state()
+    admission, encoding = shard.admission, shard.encoder.counts()
     shapes = [shape_of(model.schema, 0) for model in shard.cache.ready()]
     columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
     classes = int(admission.directory.models["codes"].max(initial=0))
@@ -48,8 +48,8 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
         "models.max_models": _bound(len(admission.model_names), models.max_models, admission.refused["max_models"]),
         "models.max_classes": _bound(classes, models.max_classes, admission.refused["max_classes"]),
         "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.cache.over_max_in_memory),
-        "features.max_columns": _bound(columns, features.max_columns, tally["over_max_columns"]),
-        "features.max_terms": _bound(terms, features.max_terms, tally["over_max_terms"]),
+        "features.max_columns": _bound(columns, features.max_columns, encoding["over_max_columns"]),
+        "features.max_terms": _bound(terms, features.max_terms, encoding["over_max_terms"]),
     }
     if max_concepts := getattr(shard.topology.strategy, "max_concepts", None):
         kept, forgotten = shard.cache.concepts()
@@ -93,7 +93,7 @@ def shard_statistics(shard: ShardState, models: int | None) -> Statistics:
         "memory": sizes,
         "expired": counts["expired_by_age"] + counts["over_max_waiting"] + counts["over_max_megabytes"],
         "presumed_labels": counts["presumed"],
-        "unreadable_values": shard.encoder.state()["unreadable"],
+        "unreadable_values": shard.encoder.counts()["unreadable"],
         "label_requests": int(shard.budgets["spent"].sum()),
         "label_delay": {"edges": (DELAY_EDGES / 1000).tolist(), "counts": delays, "sum": delay_sum / 1000},
         "drift_events": _drift_counts(shard, ALL_MODELS),

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, record
-from stream_app.events.columns import Names, Texts
+from stream_app.core.state.layout import (
+    Json,
+    RecordArray,
+    Values,
+    stored,
+)
+from stream_app.events.columns import Names, Texts, are_codes, are_starts
 
 INSTANCE, LABEL, TICK = range(3)
 ACCEPTED, REJECTED, SKIPPED = range(3)
@@ -16,6 +22,13 @@ NO_LIMIT = np.iinfo(np.int64).max
 EVENT = record(kind=np.int8, row=np.int32, time=np.int64, partition=np.int32, offset=np.int64)
 
 
+@stored(
+    starts=Values(np.int64, None),
+    names=Names,
+    numbers=Values(np.float64, "cell"),
+    strings=Values(np.int32, "cell"),
+    texts=Texts,
+)
 class Cells(NamedTuple):
     """Every feature value of a table, row after row, as it came: nothing here depends on earlier events."""
 
@@ -25,7 +38,13 @@ class Cells(NamedTuple):
     strings: Array  # int32: the cell's index in `texts`, or -1 where it was no string
     texts: Texts  # in lower case
 
+    def is_consistent(self) -> bool:
+        cells = len(self.numbers)
+        has_texts = are_codes(self.strings, len(self.texts.starts) - 1)
+        return has_texts and len(self.names.codes) == cells and are_starts(self.starts, cells)
 
+
+@stored(labels=Names, confidences=Values(np.float32, "instance"))
 class Carried(NamedTuple):
     """The predictions of the user's own model."""
 
@@ -33,6 +52,7 @@ class Carried(NamedTuple):
     confidences: Array  # float32; NaN where a row has no probabilities
 
 
+@stored(status=Values(np.int8, "instance"), ids=Texts, models=Names, cells=Cells, carried=Carried)
 class Instances(NamedTuple):
     status: Array  # int8: ACCEPTED, REJECTED or SKIPPED
     ids: Texts
@@ -40,14 +60,29 @@ class Instances(NamedTuple):
     cells: Cells
     carried: Carried
 
+    def is_consistent(self) -> bool:
+        by_row = self.ids.starts[1:], self.models.codes, self.cells.starts[1:], self.carried.labels.codes
+        return all(len(column) == len(self.status) for column in by_row)
 
+
+@stored(status=Values(np.int8, None), ids=Texts, models=Names, classes=Names)
 class Labels(NamedTuple):
     status: Array
     ids: Texts
     models: Names
     classes: Names
 
+    def is_consistent(self) -> bool:
+        by_row = self.ids.starts[1:], self.models.codes, self.classes.codes
+        return all(len(column) == len(self.status) for column in by_row)
 
+
+@stored(
+    instances=Instances,
+    labels=Labels,
+    events=RecordArray(EVENT, "kind row time partition offset", None),
+    complete_until=Json(int),
+)
 class Batch(NamedTuple):
     """Only the rows that `events` names are processed, so one pair of tables can serve many batches."""
 

@@ -8,6 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, view_kernel
+from stream_app.core.state.layout import (
+    Json,
+    Values,
+    stored,
+)
 
 NO_NAME = -1
 
@@ -16,6 +21,14 @@ def starts_of(lengths: Iterable[int], rows: int) -> Array:
     starts = np.zeros(rows + 1, np.int64)
     np.cumsum(np.fromiter(lengths, np.int64, rows), out=starts[1:])
     return starts
+
+
+def are_starts(starts: Array, items: int) -> bool:
+    return len(starts) > 0 and starts[0] == 0 and starts[-1] == items and bool((np.diff(starts) >= 0).all())
+
+
+def are_codes(codes: Array, names: int) -> bool:
+    return bool(codes.min(initial=0) >= NO_NAME and codes.max(initial=NO_NAME) < names)
 
 
 def take_runs(starts: Array, rows: Array) -> tuple[Array, Array]:
@@ -33,6 +46,7 @@ def take_codes(codes: Array, rows: Array) -> tuple[Array, Array]:
     return codes, kept
 
 
+@stored(data=Values(np.uint8, None), starts=Values(np.int64, None))
 class Texts(NamedTuple):
     """Texts end to end, in UTF-8."""
 
@@ -44,6 +58,9 @@ class Texts(NamedTuple):
         joined = "".join(texts)
         sizes = map(len, texts if joined.isascii() else map(str.encode, texts))
         return Texts(np.frombuffer(bytearray(joined, "utf-8"), np.uint8), starts_of(sizes, len(texts)))
+
+    def is_consistent(self) -> bool:
+        return are_starts(self.starts, len(self.data))
 
     def take(self, rows: Array) -> "Texts":
         starts, places = take_runs(self.starts, rows)
@@ -68,6 +85,7 @@ def text_at(texts: Texts, row: int) -> Array:
     return texts.data[texts.starts[row] : texts.starts[row + 1]]
 
 
+@stored(codes=Values(np.int32, None), names=Json(list[str]))
 class Names(NamedTuple):
     """A column with few distinct texts."""
 
@@ -85,6 +103,9 @@ class Names(NamedTuple):
         return Names(
             codes if repeats == 1 else np.tile(codes, repeats), [name for name in numbering if name is not None]
         )
+
+    def is_consistent(self) -> bool:
+        return are_codes(self.codes, len(self.names))
 
     def take(self, rows: Array) -> "Names":
         codes, kept = take_codes(self.codes, rows)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import orjson
 
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import Tree
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter

@@ -10,7 +10,13 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, single
 from stream_app.core.instance_records import NO_CLASS
-from stream_app.core.rows import TERM
+from stream_app.core.rows import TERM, TERMS_LAYOUT
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    Values,
+    stored,
+)
 from stream_app.core.steps import LEARN, StepBatch
 
 # The last four fields are named as in a step, so that a learner reads either.
@@ -28,6 +34,13 @@ USED = record(entries=np.int64, numbers=np.int64, terms=np.int64)
 SPARE_ROWS = 32
 
 
+@stored(
+    limit=NOT_STORED,
+    used=RecordArray(USED, "entries numbers terms", 1),
+    entries=RecordArray(ENTRY, "position slot label was_wrong numbers_at terms_at width term_count", None),
+    numbers=Values(np.float32, None),
+    terms=TERMS_LAYOUT,
+)
 class RowLog(NamedTuple):
     limit: int
     used: Array
@@ -38,6 +51,17 @@ class RowLog(NamedTuple):
     @classmethod
     def create(cls, limit: int) -> "RowLog":
         return cls(limit, single(USED), np.zeros(0, ENTRY), np.zeros(0, np.float32), np.zeros(0, TERM))
+
+    def is_consistent(self) -> bool:
+        """Stored logs are trimmed, so their rows lie end to end."""
+        entries = self.entries
+        return self.used.item() == (len(entries), len(self.numbers), len(self.terms)) and all(
+            _lie_end_to_end(entries[starts], entries[lengths], len(array))
+            for starts, lengths, array in (
+                ("numbers_at", "width", self.numbers),
+                ("terms_at", "term_count", self.terms),
+            )
+        )
 
     def latest(self) -> Array:
         """The entries that count, oldest first."""
@@ -76,6 +100,10 @@ class RowLog(NamedTuple):
             entries = entries[copied:]
             log = log.with_room(entries[0])
         return log
+
+
+def _lie_end_to_end(starts: Array, lengths: Array, total: int) -> bool:
+    return bool((lengths >= 0).all() and lengths.sum() == total and (starts + lengths == lengths.cumsum()).all())
 
 
 def _extended(array: Array, extra: int) -> Array:

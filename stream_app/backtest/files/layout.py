@@ -15,7 +15,7 @@ EXCELS_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')
 MOST_TITLE_ROWS = 30
 
 
-class Row(NamedTuple):
+class SplitRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -24,7 +24,7 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     separator: str
     names: list[str]  # one for each cell of a row; empty for a column that is not read
     header_line: int  # 0 without a header
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     notes: list[str]
 
 
-def find_layout(path: Path, lines: list[str], reading: Reading) -> Layout:
+def find_layout(path: Path, lines: list[str], reading: Reading) -> FileLayout:
     declared = EXCELS_SEPARATOR_LINE.fullmatch(lines[0])
     text = "".join(lines)
     present = [separator for separator in SEPARATORS if separator in text] or [","]
@@ -66,12 +66,12 @@ def find_layout(path: Path, lines: list[str], reading: Reading) -> Layout:
         names.insert(0, "")
     elif unnamed := [i for i, name in enumerate(names) if not name and any(any(c[i : i + 1]) for c in head)]:
         notes.append(f"Left out for having no name in the header: column {', '.join(str(i + 1) for i in unnamed)}.")
-    return Layout(separator, _distinct(path, names), header.line, head, notes)
+    return FileLayout(separator, _distinct(path, names), header.line, head, notes)
 
 
-def _rows(lines: list[str], separator: str) -> list[Row]:
+def _rows(lines: list[str], separator: str) -> list[SplitRow]:
     rows = (
-        Row(line, list(map(str.strip, cells)))
+        SplitRow(line, list(map(str.strip, cells)))
         for found in split_blocks(iter([Block(1, lines)]), separator)
         for line, cells in zip(found.lines, found.rows(), strict=True)
     )
@@ -82,14 +82,14 @@ def _usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def _fit(rows: list[Row], reading: Reading) -> tuple[bool, float]:
+def _fit(rows: list[SplitRow], reading: Reading) -> tuple[bool, float]:
     """The right separator gives a header, and splits most rows alike."""
     width = _usual_width([row.cells for row in rows]) if rows else 0
     alike = sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0.0
     return (width == len(reading.columns) if reading.columns else _header_index(rows, reading) is not None), alike
 
 
-def _header_index(rows: list[Row], reading: Reading) -> int | None:
+def _header_index(rows: list[SplitRow], reading: Reading) -> int | None:
     """The first row that names the class, under nothing but shorter rows such as a title."""
     wanted, fullest = reading.label_column or "label", 0
     most = max((row.filled for row in rows[:MOST_TITLE_ROWS]), default=0)
@@ -101,13 +101,13 @@ def _header_index(rows: list[Row], reading: Reading) -> int | None:
     return None
 
 
-def _with_given_names(path: Path, separator: str, rows: list[Row], names: list[str]) -> Layout:
+def _with_given_names(path: Path, separator: str, rows: list[SplitRow], names: list[str]) -> FileLayout:
     width = _usual_width([row.cells for row in rows])
     if width != len(names):
         raise FileError(f"--columns has {len(names)} names, but the rows of {path} have {width} cells.")
     has_header = {cell.casefold() for cell in rows[0].cells} <= {name.casefold() for name in names}
     head = [row.cells for row in rows[has_header:]]
-    return Layout(separator, _distinct(path, names), rows[0].line if has_header else 0, head, [])
+    return FileLayout(separator, _distinct(path, names), rows[0].line if has_header else 0, head, [])
 
 
 def _distinct(path: Path, names: list[str]) -> list[str]:

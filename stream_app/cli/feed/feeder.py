@@ -51,7 +51,7 @@ class Feeder:
     def feed(self, reader: RowReader, stamps: Stamps, watch: TopicsWatch | None = None) -> Sender:
         """With a `watch`, it keeps in step with the worker and answers its requests."""
         schedule = Schedule(self.arrival, reader.used, self.topology.seed, self.topology.memory.max_waiting)
-        singly = strategy_class(self.topology.strategy.kind).asks_about_past
+        singly = strategy_class(self.topology.strategy.kind).traits.asks_about_past
         sender, self._began = Sender(self.topology, stamps), time.monotonic()
         if watch:
             watch.follow_requests()

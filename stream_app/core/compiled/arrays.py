@@ -2,14 +2,32 @@
 
 from typing import Any, TypeAlias
 
+import numba
 import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Record: TypeAlias = Any  # one element of a record array; inside a kernel its fields are attributes
 
 
+IS_INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
+
+class _InterpretedRecord(np.void):  # type: ignore[misc]
+    """Gives a kernel's source what Numba would: fields as attributes, and small integers widened."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in (np.void.__getattribute__(self, "dtype").names or ()):
+            return np.void.__getattribute__(self, name)
+        value = self[name]
+        return np.int64(value) if isinstance(value, np.integer) and value.itemsize < 8 else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 def record(**fields: Any) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
+    dtype = np.dtype(list(fields.items()), align=True)
+    return np.dtype((_InterpretedRecord, dtype)) if IS_INTERPRETED else dtype
 
 
 def single(dtype: np.dtype[Any], **values: Any) -> Array:

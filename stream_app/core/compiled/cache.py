@@ -28,12 +28,13 @@ def _source(path: Path) -> str:
 
 @functools.cache
 def _compiled_imports(path: Path) -> list[Path]:
-    modules = [
-        PACKAGE.joinpath(*module.split("."), name).with_suffix(".py")
-        for module, names in IMPORT.findall(_source(path))
-        for name in ["", *re.findall(r"\w+", names)]
-    ]
-    return [module for module in modules if "stream_app.core.compiled" in _source(module)]
+    modules = []
+    for module, names in IMPORT.findall(_source(path)):
+        place = PACKAGE.joinpath(*module.split("."))
+        found = [it for name in ["", *re.findall(r"\w+", names)] if (it := (place / name).with_suffix(".py")).is_file()]
+        # A package's own names, such as a registry, may come from any of its modules.
+        modules += found or sorted(place.glob("*.py"))
+    return [module for module in modules if "stream_app.core.compiled" in _source(module) or module.stem == "__init__"]
 
 
 @functools.cache
@@ -41,7 +42,8 @@ def fingerprint(path: Path) -> str:
     modules = [Path(__file__).with_name("kernels.py"), path]
     for module in modules:
         modules += [found for found in dict.fromkeys(_compiled_imports(module)) if found not in modules]
-    return xxhash.xxh3_64_hexdigest("".join(map(_source, modules)).encode())
+    checks_bounds = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    return xxhash.xxh3_64_hexdigest("".join(map(_source, modules)).encode(), seed=bool(checks_bounds))
 
 
 class SourceLocator(UserWideCacheLocator):

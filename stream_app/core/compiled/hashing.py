@@ -4,10 +4,14 @@ import numpy as np
 
 from stream_app.core.compiled.arrays import Array, record
 from stream_app.core.compiled.kernels import inline_kernel, kernel
+from stream_app.core.state.layout import (
+    RecordArray,
+)
 
 ABSENT = -1
 HASH_ENTRY = record(hash=np.uint64, number=np.int32)  # a hash of 0 marks a free place
 
+HASH_TABLE_LAYOUT = RecordArray(HASH_ENTRY, "hash number", None)
 FNV_PRIME = np.uint64(0x100000001B3)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 MIXER = np.uint64(0xD6E8FEB86659FD93)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from stream_app.core.compiled import cache
+from stream_app.core.compiled.arrays import IS_INTERPRETED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +29,8 @@ class _Kernel(functools.partial[Any]):
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    if IS_INTERPRETED:
+        return function
     options |= {"_nrt": False, "no_cfunc_wrapper": True}
     compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
     return cast(Function, compiled if "inline" in options else _Kernel(compiled))
@@ -57,6 +60,8 @@ def unchecked(compiled: Function) -> Function:
 
     The caller must pass the types of an earlier call, and contiguous arrays.
     """
+    if IS_INTERPRETED:
+        return compiled
     versions = getattr(compiled, "func", compiled).overloads  # type: ignore[union-attr]
     # An ordered dict's own `values` hashes each key, which here is every argument's type.
     return next(iter(dict.values(versions))).entry_point if len(versions) == 1 else compiled

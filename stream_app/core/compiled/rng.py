@@ -1,4 +1,4 @@
-"""Random numbers from SplitMix64. Its whole state is the uint64 field `chance` of any record."""
+"""Random numbers from SplitMix64. Its whole state is the uint64 field `rng_state` of any record."""
 
 import numpy as np
 
@@ -7,15 +7,15 @@ from stream_app.core.compiled.whole_program import part
 
 
 @part
-def uniform(holder: Record) -> float:
+def uniform(rng: Record) -> float:
     """A number in [0, 1)."""
-    holder.chance += np.uint64(0x9E3779B97F4A7C15)
-    bits = holder.chance
+    rng.rng_state += np.uint64(0x9E3779B97F4A7C15)
+    bits = rng.rng_state
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @part
-def below(holder: Record, limit: int) -> int:
-    return int(uniform(holder) * limit)
+def below(rng: Record, limit: int) -> int:
+    return int(uniform(rng) * limit)

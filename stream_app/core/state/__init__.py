@@ -1,1 +1,1 @@
-"""Stored state: versioned, checksummed arrays and JSON."""
+"""Stored state: versioned, checksummed arrays and JSON, in declared layouts."""

@@ -1,18 +1,20 @@
 """A tree as bytes: a fixed header with a version and a checksum, JSON, then the arrays' raw contents."""
 
 import functools
+import math
 import struct
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
 import xxhash
 
-from stream_app.core.state.tree import Tree
 from stream_app.errors import StateError
 
+Tree: TypeAlias = Any  # JSON values and arrays, nested in dicts and lists
+
 MAGIC = b"RPRS"
-FORMAT = 1
+FORMAT = 2
 HEADER = struct.Struct("<4sIQQ")  # magic, format, checksum of the rest, length of the JSON
 ARRAY = "$array"
 
@@ -26,11 +28,15 @@ def _describe(dtype: np.dtype[Any]) -> str:
     return orjson.dumps([(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names]).decode()
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _dtype(description: str) -> np.dtype[Any]:
-    if not description.startswith("["):
-        return np.dtype(description)
-    return np.dtype([(name, base, tuple(shape)) for name, base, shape in orjson.loads(description)], align=True)
+    if description.startswith("["):
+        dtype = np.dtype([(name, base, tuple(shape)) for name, base, shape in orjson.loads(description)], align=True)
+    else:
+        dtype = np.dtype(description)
+    if dtype.hasobject or not dtype.itemsize:
+        raise TypeError("no array of data")
+    return dtype
 
 
 def pack(tree: Tree) -> bytes:
@@ -52,23 +58,34 @@ def pack(tree: Tree) -> bytes:
     return b"".join([HEADER.pack(MAGIC, FORMAT, checksum.intdigest(), len(text)), text, *contents])
 
 
-def unpack(data: bytes) -> Tree:
-    if len(data) < HEADER.size or data[: len(MAGIC)] != MAGIC:
+def format_of(data: bytes) -> int:
+    version = HEADER.unpack_from(data)[1] if len(data) >= HEADER.size and data[: len(MAGIC)] == MAGIC else 0
+    if version == 0:
         raise StateError("This is not Reprise's state.")
-    _, version, checksum, length = HEADER.unpack_from(data)
     if version > FORMAT:
         raise StateError(f"The state has format {version} and this version reads up to {FORMAT}. Upgrade Reprise.")
+    return version
+
+
+def unpack(data: bytes) -> Tree:
+    """The tree as it was stored. `upgrade.read` gives it in the present format."""
+    format_of(data)
+    _, _, checksum, length = HEADER.unpack_from(data)
     body = memoryview(data)[HEADER.size :]
     if xxhash.xxh3_64_intdigest(body, seed=length) != checksum:
         raise StateError("The state is damaged: its checksum does not match.")
-    tree, layouts = orjson.loads(body[:length])
-    arrays = []
-    for description, shape in layouts:
-        array = np.empty(shape, _dtype(description))
-        array.reshape(-1).view(np.uint8)[:] = body[length : length + array.nbytes]
-        length += array.nbytes
-        arrays.append(array)
-    return _with_arrays(tree, arrays)
+    try:
+        tree, layouts = orjson.loads(body[:length])
+        arrays = []
+        for description, shape in layouts:
+            dtype = _dtype(description)
+            content = np.frombuffer(body, np.uint8, math.prod(shape) * dtype.itemsize, length)
+            arrays.append(np.empty(shape, dtype))
+            arrays[-1].reshape(-1).view(np.uint8)[:] = content
+            length += len(content)
+        return _with_arrays(tree, arrays)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        raise StateError("The state is damaged: its contents do not match their description.") from None
 
 
 def _with_arrays(tree: Tree, arrays: list[Any]) -> Tree:

@@ -8,7 +8,15 @@ import numpy as np
 from stream_app.core.compiled import Array, grown, single
 from stream_app.core.compiled.kernels import unchecked
 from stream_app.core.instance_records import INSTANCE_RECORD, OUTCOME
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+    RecordArray,
+    Values,
+    require,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.engine.memory import index, payloads
 from stream_app.engine.memory.join import (
     JOIN_COUNTS,
@@ -28,6 +36,30 @@ from stream_app.settings.engine import Labelling, Memory
 
 BLOCK_BYTES = (payloads.BLOCK_WORDS + 1) * payloads.WORD_BYTES
 MEGABYTE = 1 << 20
+
+LAYOUT = Fields(
+    usage=RecordArray(USAGE, "slots blocks free_block free_blocks live_blocks", 1),
+    queues=RecordArray(QUEUE, "head tail size", QUEUES),
+    counts=RecordArray(
+        JOIN_COUNTS,
+        "sequence clock predicted duplicate_instances joined duplicate_labels corrected unmatched presumed "
+        "expired_by_age over_max_waiting over_max_answered over_max_early over_max_megabytes",
+        1,
+    ),
+    longest=Json(Count),
+)
+# By the stored name of its pages: an array of the store, and its layout.
+PAGED = {
+    "tickets": (
+        "instance_records",
+        RecordArray(INSTANCE_RECORD, "position time model confidence carried served reason", None),
+    ),
+    "outcomes": ("outcomes", RecordArray(OUTCOME, "closed_at label queue", None)),
+    "links": ("links", RecordArray(LINK, "earlier later", None)),
+    "contents": ("contents", RecordArray(CONTENT, "hash first_block term_count id_length width", None)),
+    "blocks": ("blocks", Values(np.uint32, None, payloads.BLOCK_WORDS)),
+    "next_blocks": ("next_blocks", Values(np.int32, None)),
+}
 BY_SLOT = ("instance_records", "outcomes", "links", "contents")
 BY_BLOCK = ("blocks", "next_blocks")
 MOST_SPARE_ROWS = 1 << 17
@@ -95,32 +127,36 @@ class ShortTermMemory:
 
     def state(self) -> Tree:
         """All but the pages."""
-        store = self.store
-        return {"usage": store.usage, "queues": store.queues, "ledger": self.counts, "longest": len(store.words)}
+        return LAYOUT.dump((self.store.usage, self.store.queues, self.counts, len(self.store.words)))
 
     def pages(self) -> Iterator[tuple[str, Array]]:
         """Views of the large arrays, which must not outlive the next batch: it may move them."""
-        usage = self.store.usage[0]
-        for names, used in ((BY_SLOT, int(usage["slots"])), (BY_BLOCK, int(usage["blocks"]))):
-            for name in names:
-                for start in range(0, used, PAGE_ROWS):
-                    yield (
-                        f"{name.replace('instance_records', 'tickets')}/{start}",
-                        getattr(self.store, name)[start : min(used, start + PAGE_ROWS)],
-                    )
+        for stored_name, (name, layout) in PAGED.items():
+            used = int(self.store.usage[0]["slots" if name in BY_SLOT else "blocks"])
+            for start in range(0, used, PAGE_ROWS):
+                yield (
+                    f"{stored_name}/{start}",
+                    layout.dump(getattr(self.store, name)[start : min(used, start + PAGE_ROWS)]),
+                )
 
     def restore(self, state: Tree) -> None:
         """Follow with `restore_page` for each page, then `finish_restore`."""
-        self.store.usage[:], self.store.queues[:], self.counts[:] = state["usage"], state["queues"], state["ledger"]
+        self.store.usage[:], self.store.queues[:], self.counts[:], longest = LAYOUT.load(state)
         usage, sizes = self.store.usage[0], self.store.queues["size"]
         live = int(sizes[WAITING] + sizes[ANSWERED] + sizes[EARLY])
-        self._make_room(int(usage["slots"]), int(usage["blocks"]), live, state["longest"])
+        self._make_room(int(usage["slots"]), int(usage["blocks"]), live, longest)
+        self._missing = {name: len(rows) for name, rows in self.pages()}
 
     def restore_page(self, page: str, rows: Array) -> None:
-        name, start = page.split("/")
+        require(page in self._missing, f"has an unknown page {page!r}")
+        stored_name, start = page.split("/")
+        name, layout = PAGED[stored_name]
+        rows = layout.load(rows)
+        require(len(rows) == self._missing.pop(page), f"has a page {page!r} of the wrong length")
         getattr(self.store, name)[int(start) : int(start) + len(rows)] = rows
 
     def finish_restore(self) -> None:
+        require(not self._missing, f"lacks the pages {list(self._missing)[:3]}")
         index.rebuild(self.store)
 
     def _make_room(self, slots: int, blocks: int, entries: int, words: int) -> None:

@@ -8,13 +8,21 @@ import xxhash
 from stream_app.core.compiled import Array, grown
 from stream_app.core.compiled.hashing import ABSENT, enter, look_up, new_table, with_room
 from stream_app.core.instance_records import NO_CLASS
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+    require,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.engine.memory.join import ADMITTED, NO_MODEL
 from stream_app.engine.models.directory import CODE, KINDS, MODEL, STATUSES, Directory, NameHashes, admit, code_key
 from stream_app.engine.outputs import Refusal
 from stream_app.events.batch import ACCEPTED, INSTANCE, REJECTED, Batch, Instances, Labels
 from stream_app.events.columns import Names
 from stream_app.settings.topology import Topology
+
+LAYOUT = Fields(directory=Directory, models=Json(list[str]), classes=Json(list[str]), refused=Json(dict[str, Count]))
 
 
 def _hash(name: str) -> Any:
@@ -109,12 +117,14 @@ class Admission:
         directory.models[model]["classes"] = len(codes)
 
     def state(self) -> Tree:
-        names = {"models": self.model_names, "classes": self.class_names}
-        return {"directory": tree_of(self.directory), "names": names, "refused": self.refused}
+        return LAYOUT.dump((self.directory, self.model_names, self.class_names, self.refused))
 
     def restore(self, state: Tree) -> None:
-        self.directory, self.refused = shaped_like(self.directory, state["directory"]), state["refused"]
-        self.model_names, self.class_names = state["names"]["models"], state["names"]["classes"]
+        self.directory, self.model_names, self.class_names, refused = LAYOUT.load(state)
+        self.refused |= refused
+        models = min(len(self.directory.models), len(self.directory.class_codes))
+        require(len(self.model_names) <= models, "names more models than it holds")
+        require(len(self.class_names) <= len(self.directory.codes), "names more classes than it holds")
         for model in range(len(self.model_names)):
             self._set_silence(model)
 

@@ -4,15 +4,30 @@ import zlib
 from collections.abc import Iterator
 from functools import partial
 
-from stream_app.core.state.packing import checksum_of, pack, unpack
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+    require,
+)
+from stream_app.core.state.packing import FORMAT, Tree, checksum_of, format_of, pack, unpack
 from stream_app.core.state.parts import Part
-from stream_app.engine.models.model import Model
+from stream_app.core.state.upgrade import read
+from stream_app.engine.models.model import Model, new_strategy
+from stream_app.errors import StateError
 from stream_app.settings.topology import Topology
 
 MOST_IDLED_AT_ONCE = 16  # so that many models going quiet together cause no pause
 CHECKPOINT_SPACINGS = (1, 10)
 CHECKPOINTS_OF_EACH = 2
-PACKED, COMPRESSED = "model", "idle"
+PACKED, COMPRESSED, CHECKPOINT = "model", "idle", "checkpoint"
+
+LAYOUT = Fields(
+    turn=Json(Count),
+    over=Json(Count),
+    last_used=Json(list[tuple[Count, Count]]),
+    forgotten=Json(list[tuple[Count, float]]),
+)
 
 
 class ModelCache:
@@ -58,7 +73,7 @@ class ModelCache:
         for number in oldest[: max(idle, excess)]:
             if forgotten := self._ready[number].strategy.gauges().get("concepts_forgotten"):
                 self._forgotten[number] = forgotten
-            self._idle[number] = zlib.compress(pack(self._ready.pop(number).state()), 1)
+            self._idle[number] = _compressed(self._ready.pop(number))
         self.over_max_in_memory += max(0, excess)
         self._next_sweep = self._turn + (0 if idle == MOST_IDLED_AT_ONCE else self._settings.idle_events // 16)
 
@@ -101,23 +116,43 @@ class ModelCache:
         for checkpoints in self._checkpoints.values():
             yield from checkpoints.values()
 
-    def state(self) -> dict[str, object]:
-        by_model = {"last_used": list(self._last_used.items()), "forgotten": list(self._forgotten.items())}
-        return {"turn": self._turn, "over": self.over_max_in_memory, **by_model}
+    def state(self) -> Tree:
+        by_model = list(self._last_used.items()), list(self._forgotten.items())
+        return LAYOUT.dump((self._turn, self.over_max_in_memory, *by_model))
 
-    def restore(self, state: dict) -> None:
-        self._turn, self._last_used, self.over_max_in_memory = state["turn"], dict(state["last_used"]), state["over"]
-        self._forgotten = dict(state["forgotten"])
+    def restore(self, state: Tree) -> None:
+        self._turn, self.over_max_in_memory, *by_model = LAYOUT.load(state)
+        self._last_used, self._forgotten = map(dict, by_model)
 
     def restore_part(self, name: str, data: bytes) -> None:
-        kind, number, *version = name.split("/")
-        if kind == PACKED:
-            self._ready[int(number)] = Model(self._topology, unpack(data))
-        elif kind == COMPRESSED:
-            self._idle[int(number)] = data
-        else:
-            self._keep(int(number), int(version[0]), data)
+        """Idle models and checkpoints are opened too, so that a fault shows now, and are kept in the present format."""
+        match name.split("/"):
+            case [kind, number] if kind == PACKED and number.isdecimal():
+                self._ready[int(number)] = Model(self._topology, read(data, "model"))
+            case [kind, number] if kind == COMPRESSED and number.isdecimal():
+                packed = _decompressed(data)
+                model = Model(self._topology, read(packed, "model"))
+                self._idle[int(number)] = data if format_of(packed) == FORMAT else _compressed(model)
+            case [kind, number, version] if kind == CHECKPOINT and number.isdecimal() and version.isdecimal():
+                strategy = new_strategy(self._topology, read(data, "checkpoint"))
+                self._keep(int(number), int(version), data if format_of(data) == FORMAT else pack(strategy.state()))
+            case _:
+                raise StateError(f"The snapshot has an unknown part {name!r}.")
+
+    def finish_restore(self) -> None:
+        require(self._last_used.keys() == self._ready.keys() | self._idle.keys(), "lacks a model that it lists")
 
     def _keep(self, number: int, version: int, data: bytes) -> None:
-        part = Part(f"checkpoint/{number}/{version}", checksum_of(data), partial(bytes, data))
+        part = Part(f"{CHECKPOINT}/{number}/{version}", checksum_of(data), partial(bytes, data))
         self._checkpoints.setdefault(number, {})[version] = part
+
+
+def _compressed(model: Model) -> bytes:
+    return zlib.compress(pack(model.state()), 1)
+
+
+def _decompressed(data: bytes) -> bytes:
+    try:
+        return zlib.decompress(data)
+    except zlib.error:
+        raise StateError("The state is damaged: an idle model cannot be decompressed.") from None

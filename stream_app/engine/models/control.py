@@ -3,16 +3,13 @@
 from typing import Any
 
 from stream_app.core.compiled.hashing import ABSENT
-from stream_app.core.state.packing import pack, unpack
-from stream_app.engine.compatibility import identity_of, refuse_incompatible
+from stream_app.engine.compatibility import identity_of
 from stream_app.engine.messages import plain_event
 from stream_app.engine.models.directory import FAILED, FROZEN, RUNNING
-from stream_app.engine.models.model import Model
+from stream_app.engine.models.exports import Export, open_export
 from stream_app.engine.outputs import Message
 from stream_app.engine.shard_state import ShardState
-from stream_app.errors import RepriseError, StateError
-
-EXPORT = "reprise-model"
+from stream_app.errors import RepriseError
 
 
 def number_of(shard: ShardState, name: str) -> int:
@@ -25,17 +22,8 @@ def number_of(shard: ShardState, name: str) -> int:
 def export_model(shard: ShardState, name: str) -> bytes:
     number = number_of(shard, name)
     record = shard.admission.directory.models[number]
-    return pack(
-        {
-            "is": EXPORT,
-            "name": name,
-            "identity": identity_of(shard.topology),
-            "classes": shard.admission.classes_of(number),
-            "seen": record["seen"],
-            "version": record["version"],
-            "model": shard.cache.peek(number).state(),
-        }
-    )
+    identity, classes = identity_of(shard.topology), shard.admission.classes_of(number)
+    return Export(name, identity, classes, record["seen"], record["version"], shard.cache.peek(number).state()).packed()
 
 
 def apply_command(shard: ShardState, command: dict[str, Any], payload: bytes | None) -> Message:
@@ -82,24 +70,20 @@ def _roll_back(shard: ShardState, name: str, command: dict[str, Any], _: Any) ->
 
 
 def _import(shard: ShardState, name: str, _: Any, payload: bytes | None) -> str:
-    exported = unpack(payload or b"")
-    if not isinstance(exported, dict) or exported.get("is") != EXPORT:
-        raise StateError("This is not an exported model.")
-    refuse_incompatible(exported["identity"], shard.topology)
-    model = Model(shard.topology, exported["model"])
+    exported, model = open_export(payload or b"", shard.topology)
     number = shard.admission.model(name)
     if number == ABSENT:
         raise RepriseError("The shard has as many models as models.max_models allows.")
-    shard.admission.renumber(number, exported["classes"])
+    shard.admission.renumber(number, exported.classes)
     shard.make_room()
     shard.cache.replace(number, model)
     record = shard.admission.directory.models[number]
     # Positions never go back, for the strategy that comes in or for the instances that wait.
-    record["seen"] = record["learnable_from"] = max(record["seen"], exported["seen"])
-    record["version"] = exported["version"]
+    record["seen"] = record["learnable_from"] = max(record["seen"], exported.seen)
+    record["version"] = exported.version
     if record["mode"] == FAILED:
         record["mode"] = RUNNING
-    return f"It is now version {exported['version']} of {exported['name']!r}."
+    return f"It is now version {exported.version} of {exported.name!r}."
 
 
 ACTIONS = {"freeze": _freeze, "unfreeze": _unfreeze, "rollback": _roll_back, "import": _import}

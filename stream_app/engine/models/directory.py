@@ -9,8 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, inline_kernel, kernel, record
-from stream_app.core.compiled.hashing import ABSENT, combine, look_up
+from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, combine, look_up
 from stream_app.core.instance_records import NO_CLASS
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
 from stream_app.engine.memory.join import NO_MODEL
 from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL
 
@@ -34,6 +39,13 @@ CODE = record(model=np.int32, number=np.int32)
 KINDS, STATUSES = 2, 3
 
 
+@stored(
+    table=HASH_TABLE_LAYOUT,
+    models=RecordArray(MODEL, "seen version drift_events learnable_from classes codes silence_code mode", None),
+    codes=RecordArray(CODE, "model number", None),
+    class_codes=Values(np.int32, None, None),
+    intake=Values(np.int64, KINDS, STATUSES),
+)
 class Directory(NamedTuple):
     table: Array  # from a name's hash to a model, and from a model and a name's hash to a code
     models: Array  # MODEL

@@ -3,23 +3,30 @@
 from collections.abc import Sequence
 
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    UNCHECKED,
+    Fields,
+    require,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Change, PastRequest, Strategy
 from stream_app.events.features.names import shape_of
-from stream_app.events.features.schema import new_schema
+from stream_app.events.features.schema import Schema, new_schema
 from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
+
+LAYOUT = Fields(schema=Schema, strategy=UNCHECKED)
 
 
 class Model:
     def __init__(self, topology: Topology, state: Tree = None) -> None:
-        self.schema = new_schema()
         self._topology = topology
         self._shape: Shape | None = None
-        self._start_strategy(state and state["strategy"])
-        if state is not None:
-            self.schema = shaped_like(self.schema, state["schema"])
+        schema, strategy_state = (new_schema(), None) if state is None else LAYOUT.load(state)
+        self.schema: Schema = schema
+        require(state is None or strategy_state is not None, "has no strategy")
+        self.strategy = new_strategy(topology, strategy_state)
 
     def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Change | PastRequest]:
         shape = shape_of(self.schema, classes)
@@ -29,15 +36,15 @@ class Model:
         return self.strategy.run(step_batch, start, stop)
 
     def state(self) -> Tree:
-        return {"schema": tree_of(self.schema), "strategy": self.strategy.state()}
+        return LAYOUT.dump((self.schema, self.strategy.state()))
 
     def roll_back(self, strategy_state: Tree) -> None:
         """The schema stays: it only ever grows, and the waiting instances were encoded by it."""
-        self._start_strategy(strategy_state)
+        self.strategy, self._shape = new_strategy(self._topology, strategy_state), None
 
-    def _start_strategy(self, state: Tree) -> None:
-        settings = self._topology.strategy
-        self.strategy: Strategy = strategy_class(settings.kind)(settings, self._topology.seed)
-        if state is not None:
-            self.strategy.restore(state)
-        self._shape = None
+
+def new_strategy(topology: Topology, state: Tree = None) -> Strategy:
+    strategy: Strategy = strategy_class(topology.strategy.kind)(topology.strategy, topology.seed)
+    if state is not None:
+        strategy.restore(state)
+    return strategy

@@ -10,7 +10,12 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.instance_records import DRIFT, NO_CLASS, UNCERTAIN
-from stream_app.core.steps import RANKED_CLASSES, StepBatch
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
+from stream_app.core.steps import MOST_INDICATORS, RANKED_CLASSES, StepBatch
 from stream_app.engine.memory.join import ARRIVED, LABELLED
 from stream_app.engine.models.directory import Directory
 
@@ -42,8 +47,7 @@ SERVED = record(
     position=np.int64,
     version=np.int64,
     time=np.int64,
-    leaf_distance=np.float32,
-    expected_loss=np.float32,
+    indicators=(np.float32, (MOST_INDICATORS,)),
     ranked=np.int8,  # how many classes have a probability
     reason=np.int8,
 )
@@ -61,6 +65,18 @@ SCORED = record(
 )
 
 
+@stored(
+    serving=RecordArray(
+        SERVING,
+        "predictions recent_chosen recent_confidence confident window window_labels last_labelled_at concept",
+        "model",
+    ),
+    hits=RecordArray(HITS, "labelled right", "model", SOURCES, STRATA),
+    windows=RecordArray(HITS, "labelled right", "model", WINDOWS, SOURCES, STRATA),
+    window_starts=Values(np.int64, "model", WINDOWS),
+    classes=RecordArray(CLASS_HITS, "labelled served right", None, SOURCES, STRATA),
+    delays=Values(np.int64, len(DELAY_EDGES) + 2),
+)
 class Scores(NamedTuple):
     serving: Array  # SERVING by model
     hits: Array  # HITS[model, source, stratum]
@@ -96,15 +112,16 @@ def _count_served(serving: Record, reason: int, confidence: float) -> None:
 
 @inline_kernel
 def _publish(
-    step_batch: StepBatch, place: int, directory: Directory, echoes: bool, results: ScoringArrays, at: int
+    step_batch: StepBatch, place: int, directory: Directory, serves_carried: bool, results: ScoringArrays, at: int
 ) -> float:
     """Copy a step's answer to the results, and return its confidence."""
     step, served = step_batch.steps[place], results.served[at]
     served.event, served.model, served.slot, served.concept = step.event, step.model, step.slot, step.concept
     served.position, served.version, served.time, served.reason = step.position, step.version, step.time, step.reason
-    served.leaf_distance, served.expected_loss = step.leaf_distance, step.expected_loss
+    for indicator in range(MOST_INDICATORS):
+        served.indicators[indicator] = step.indicators[indicator]
     codes, probabilities, ranking = results.codes[at], results.probabilities[at], step_batch.rankings[place]
-    if echoes:
+    if serves_carried:
         codes[0], probabilities[0] = step_batch.instance_records[step.slot].carried, step.carried_confidence
         served.ranked = not math.isnan(step.carried_confidence) and codes[0] != NO_CLASS
         return probabilities[0]
@@ -154,7 +171,7 @@ def _count_label(scores: Scores, scored: Record, window: int, source: int, serve
 
 @inline_kernel
 def _score(
-    match: Record, step_batch: StepBatch, directory: Directory, echoes: bool, scores: Scores, scored: Record
+    match: Record, step_batch: StepBatch, directory: Directory, serves_carried: bool, scores: Scores, scored: Record
 ) -> None:
     instance = step_batch.instance_records[match.slot]
     scored.event, scored.model, scored.position, scored.reason = (
@@ -165,7 +182,7 @@ def _score(
     )
     scored.label, scored.replaced, scored.carried = match.code, match.replaced, instance.carried
     scored.confidence, scored.delay, scored.served = instance.confidence, match.time - instance.time, NO_CLASS
-    if echoes:
+    if serves_carried:
         scored.served = instance.carried
     elif instance.served != NO_CLASS:
         scored.served = directory.class_codes[match.model, instance.served]
@@ -189,7 +206,7 @@ def score(
     places: Array,
     step_batch: StepBatch,
     directory: Directory,
-    echoes: bool,
+    serves_carried: bool,
     scores: Scores,
     results: ScoringArrays,
 ) -> tuple[int, int, int, int]:
@@ -200,13 +217,13 @@ def score(
         if match.kind == ARRIVED:
             step, serving = step_batch.steps[places[at]], scores.serving[match.model]
             _count_served(
-                serving, step.reason, _publish(step_batch, places[at], directory, echoes, results, predictions)
+                serving, step.reason, _publish(step_batch, places[at], directory, serves_carried, results, predictions)
             )
             serving.concept = step.concept
             predictions, requests = predictions + 1, requests + (step.reason != 0)
         elif match.kind != LABELLED:
             unmatched += 1
         elif step_batch.instance_records[match.slot].position >= directory.models[match.model].learnable_from:
-            _score(match, step_batch, directory, echoes, scores, results.scored[labels])
+            _score(match, step_batch, directory, serves_carried, scores, results.scored[labels])
             labels += 1
     return predictions, labels, requests, unmatched

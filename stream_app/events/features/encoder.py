@@ -8,6 +8,12 @@ import xxhash
 from stream_app.core.compiled import Array, grown, single
 from stream_app.core.compiled.kernels import unchecked
 from stream_app.core.rows import TERM
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.events.batch import Cells
 from stream_app.events.columns import Texts
 from stream_app.events.decoding.cells import name_pattern
@@ -17,6 +23,9 @@ from stream_app.events.features.schema import ENCODING_TOTALS, TYPE_NAMES, UNDEC
 from stream_app.settings.engine import Features
 
 FIELD_SEED, GROUP_SEED = 1, 2
+
+COUNTED = ("unreadable", "over_max_columns", "over_max_terms")
+LAYOUT = Fields(unreadable=Json(Count), over_max_columns=Json(Count), over_max_terms=Json(Count))
 
 
 class Encoder:
@@ -57,11 +66,14 @@ class Encoder:
         self._encode = unchecked(encode)  # a batch's other models have the same types
         return schema
 
-    def state(self) -> dict[str, int]:
-        return {name: int(self.rows.totals[0][name]) for name in ("unreadable", "over_max_columns", "over_max_terms")}
+    def counts(self) -> dict[str, int]:
+        return {name: int(self.rows.totals[0][name]) for name in COUNTED}
 
-    def restore(self, state: dict[str, int]) -> None:
-        for name, count in state.items():
+    def state(self) -> Tree:
+        return LAYOUT.dump(self.counts().values())
+
+    def restore(self, state: Tree) -> None:
+        for name, count in zip(COUNTED, LAYOUT.load(state), strict=True):
             self.rows.totals[name] = count
 
     def _source_of(self, cells: Cells) -> CellSource:

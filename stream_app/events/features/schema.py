@@ -5,8 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown, inline_kernel, kernel, record, single
-from stream_app.core.compiled.hashing import ABSENT, combine, enter, look_up, new_table, with_room
+from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, combine, enter, look_up, new_table, with_room
 from stream_app.core.rows import BAG_KEY, CATEGORY, WORD
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
 
 # A field's type. Those whose values become terms are the kinds of those terms.
 AS_CATEGORY, AS_TEXT, AS_BAG_KEY = CATEGORY, WORD, BAG_KEY
@@ -71,6 +76,20 @@ ENCODING_TOTALS = record(
 )
 
 
+@stored(
+    counts=RecordArray(COUNTS, "rows fields groups columns terms term_fields text has_sparse_group", 1),
+    table=HASH_TABLE_LAYOUT,
+    fields=RecordArray(
+        FIELD,
+        "hash name_at name_length group column term term_field type is_declared is_member has_spaces is_more_than_flag "
+        "is_more_than_count numbers words first_row nonzero largest",
+        None,
+    ),
+    groups=RecordArray(GROUP, "members rows last_row present nonzero term_field is_sparse", None),
+    columns=Values(np.int32, None),
+    terms=RecordArray(TERM_NAME, "field text_at text_length", None),
+    text=Values(np.uint8, None),
+)
 class Schema(NamedTuple):
     counts: Array  # one COUNTS
     table: Array  # from a hash to a field, a group or a term
@@ -79,6 +98,9 @@ class Schema(NamedTuple):
     columns: Array  # the field of each column
     terms: Array  # TERM_NAME
     text: Array  # the names of the fields and terms, end to end
+
+    def is_consistent(self) -> bool:
+        return all(0 <= self.counts[name][0] <= len(getattr(self, name)) for name in self._fields[2:])
 
 
 class Room(NamedTuple):

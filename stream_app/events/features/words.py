@@ -27,9 +27,9 @@ SPACE, POINT, MINUS, ZERO = b" .-0"
 def is_null_word(text: Array) -> bool:
     if len(text) > LONGEST_NULL_WORD:
         return False
-    packed = 0
+    packed = np.int64(0)
     for at in range(len(text)):
-        packed = packed << 8 | text[at]
+        packed = packed << 8 | np.int64(text[at])
     matches = 0
     for at in range(len(NULL_WORDS)):
         matches += NULL_WORDS[at] == packed

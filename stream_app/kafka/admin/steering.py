@@ -9,11 +9,9 @@ from typing import Any
 import orjson
 from confluent_kafka import KafkaException, TopicPartition
 
-from stream_app.core.state.packing import unpack
-from stream_app.engine.compatibility import refuse_incompatible
 from stream_app.engine.engine import Engine
-from stream_app.engine.models.control import EXPORT
-from stream_app.errors import BrokerError, RepriseError, StateError, UnavailableError
+from stream_app.engine.models.exports import open_export
+from stream_app.errors import BrokerError, RepriseError, UnavailableError
 from stream_app.kafka import clients
 from stream_app.kafka.control import send_command
 from stream_app.kafka.ends import Ends
@@ -95,11 +93,4 @@ class Steering:
 
 def exported_name(payload: bytes, topology: Topology) -> str:
     """The name that a model was exported under. Raises if no worker of this topology would take it."""
-    try:
-        exported = unpack(payload)
-    except StateError as error:
-        raise StateError(f"This is not a model from `models export` or `backtest --save`. {error}") from None
-    if not isinstance(exported, dict) or exported.get("is") != EXPORT:
-        raise StateError("This is not a model from `models export` or `backtest --save`.")
-    refuse_incompatible(exported["identity"], topology)
-    return exported["name"]
+    return open_export(payload, topology)[0].name

@@ -1,6 +1,6 @@
 """The settings that are stored with a shard's state, and the changes to them that a worker refuses."""
 
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import FORMAT, Tree
 from stream_app.engine.compatibility import identity_of, refuse_incompatible
 from stream_app.errors import StateError
 from stream_app.kafka.topics import input_topics
@@ -12,7 +12,12 @@ REPLAY_SECTIONS = ("features", "memory", "models", "labelling")
 
 def stored_settings(topology: Topology) -> Tree:
     sections = topology.model_dump(mode="json", include=set(REPLAY_SECTIONS))
-    return {"routing": _routing(topology), "identity": identity_of(topology), "seed": topology.seed, **sections}
+    return {
+        "format": FORMAT,
+        "routing": _routing(topology),
+        "identity": identity_of(topology),
+        "seed": topology.seed,
+    } | sections
 
 
 def check_compatible(stored: Tree, topology: Topology) -> None:

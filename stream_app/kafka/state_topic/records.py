@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stream_app.core.state.packing import pack, unpack
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.layout import (
+    Count,
+    Fields,
+    Json,
+)
+from stream_app.core.state.packing import Tree, pack
+from stream_app.core.state.upgrade import read
 from stream_app.errors import StateError
 
 CHUNK_BYTES = 900_000  # under the broker's default limit
@@ -25,6 +30,16 @@ class Position(NamedTuple):
     partition: int
     offset: int
     time: int
+
+
+POSITIONS_LAYOUT = Json(list[Position])
+MANIFEST_LAYOUT = Fields(
+    number=Json(Count),
+    version=Json(str),
+    settings=Json(dict[str, Any]),
+    positions=POSITIONS_LAYOUT,
+    parts=Json(list[tuple[str, int, str, str, Count, Count, Count]]),
+)
 
 
 class Blob(NamedTuple):
@@ -73,11 +88,10 @@ class Manifest(NamedTuple):
 
     def packed(self) -> bytes:
         parts = [[name, *part.blob, part.offset, part.bytes] for name, part in self.parts.items()]
-        return pack({**self._asdict(), "positions": list(map(list, self.positions)), "parts": parts})
+        return pack(MANIFEST_LAYOUT.dump((*self[:3], list(map(list, self.positions)), parts)))
 
     @classmethod
     def unpacked(cls, data: bytes) -> "Manifest":
-        tree = unpack(data)
-        parts = {name: StoredPart(Blob(*blob), offset, size) for name, *blob, offset, size in tree["parts"]}
-        positions = [Position(*position) for position in tree["positions"]]
-        return cls(tree["number"], tree["version"], tree["settings"], positions, parts)
+        number, version, settings, positions, rows = MANIFEST_LAYOUT.load(read(data, "manifest"))
+        parts = {name: StoredPart(Blob(*blob), offset, size) for name, *blob, offset, size in rows}
+        return cls(number, version, settings, positions, parts)

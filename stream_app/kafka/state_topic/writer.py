@@ -7,7 +7,7 @@ from itertools import repeat
 
 from confluent_kafka import TopicPartition
 
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import Tree
 from stream_app.engine.engine import Engine
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.state_topic import entries

@@ -120,10 +120,10 @@ def classes(history: History, names: Sequence[str]) -> Figure:
 
 
 def indicators(history: History) -> Figure | None:
+    keys = [key for key in history.series if isinstance(key, tuple) and key[0] == "indicator"]
     traces = [
-        _line(history, name, _ratio(history.sums(key), history.counts(key)), colour)
-        for key, name, colour in (("leaf_distance", "leaf distance", BLUE), ("expected_loss", "expected loss", AMBER))
-        if key in history.series
+        _line(history, key[1], _ratio(history.sums(key), history.counts(key)), colour)
+        for key, colour in zip(keys, (BLUE, AMBER), strict=False)
     ]
     return _figure(history, traces, 240, rangemode="tozero") if traces else None
 

@@ -1,12 +1,10 @@
 """The settings of the default strategy, and of the monitor, which shares its alarms."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from stream_app.settings.section import CommaSeparated, Section
-
-Member = Literal["linear", "network", "forest", "bayes", "trend", "last-labels", "echo"]
+from stream_app.settings.section import Section, TextList
 
 
 class Alarms(Section):
@@ -21,10 +19,10 @@ class MonitorSettings(Alarms):
 
 class AdaptiveSettings(Alarms):
     kind: Literal["adaptive"] = "adaptive"
-    """A committee of learners, a pool of concepts, and alarms from labels and from inputs."""
+    """An ensemble of learners, a pool of concepts, and alarms from labels and from inputs."""
     max_concepts: int = Field(12, ge=1, le=100)
     """Concepts that a model keeps, the active one included. With 1, every drift starts afresh."""
     label_free_vote: bool = True
     """Whether inputs that return to a known regime wake its concept before any label comes."""
-    without: Annotated[tuple[Member, ...], CommaSeparated] = ()
-    """Opinions to leave out of the blend."""
+    without: TextList = ()
+    """[Members](default-strategy.md) to leave out of the blend."""

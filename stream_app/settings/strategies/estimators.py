@@ -1,6 +1,6 @@
 """scikit-learn classifiers as a topology names them, and their state as plain data.
 
-State is never asked which class to build: it is poured into an estimator that has been fitted on a dummy row.
+State is never asked which class to build: it is copied into an estimator that has been fitted on a dummy row.
 """
 
 import importlib
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.core.state.packing import pack, unpack
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import Tree, pack, unpack
+from stream_app.errors import StateError
 
 
 def new_estimator(name: str, parameters: Mapping[str, Any], seed: int) -> Any:
@@ -51,16 +51,26 @@ def state_of(value: Any) -> Tree:
     return None  # a parameter or a compiled helper, which the primed estimator has too
 
 
-def pour(state: Tree, into: Any) -> Any:
-    """The reverse of `state_of`."""
+def restored(state: Tree, estimator: Any) -> Any:
+    """The reverse of `state_of`. The estimator keeps its own parameters, so a changed one takes effect."""
+    parameters = estimator.get_params(deep=False)
+    try:
+        return _filled({name: part for name, part in state.items() if name not in parameters}, estimator)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise StateError(f"The stored estimator does not fit strategy.learner.parameters: {error}.") from None
+
+
+def _filled(state: Tree, into: Any) -> Any:
     if isinstance(into, np.random.RandomState):
         into.set_state(state)
     elif isinstance(into, list):
-        return [pour(part, item) for part, item in zip(state, into, strict=True)]
+        return [_filled(part, item) for part, item in zip(state, into, strict=True)]
     elif isinstance(state, dict):
         for name in state.keys() & vars(into).keys():
-            setattr(into, name, pour(state[name], getattr(into, name)))
+            setattr(into, name, _filled(state[name], getattr(into, name)))
     elif state is not None:
+        if np.shape(state) != np.shape(into):
+            raise ValueError(f"it has an array of shape {np.shape(state)} in place of {np.shape(into)}")
         return state[()] if isinstance(state, np.ndarray) and state.ndim == 0 else state
     return into
 
@@ -81,10 +91,10 @@ def check_estimator(name: str, parameters: Mapping[str, Any]) -> None:
         rows = np.abs(rows) if takes_only_positive(estimator) else rows
         with warnings.catch_warnings(action="ignore"):
             estimator.partial_fit(rows[:20], labels[:20], classes=np.arange(3))
-            copy = pour(unpack(pack(state_of(estimator))), primed(estimator, width=4, classes=3))
+            copy = restored(unpack(pack(state_of(estimator))), primed(estimator, width=4, classes=3))
             states = [pack(state_of(each.partial_fit(rows[20:], labels[20:]))) for each in (estimator, copy)]
             estimator.predict(rows)
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, StateError) as error:
         raise ValueError(f"cannot use {name}: {error}") from None
     if states[0] != states[1]:
         raise ValueError(f"cannot use {name}: its state cannot be kept as data")

@@ -1,7 +1,4 @@
-"""The vector operations that the committee's members are made of.
-
-A member's opinion is one score for each class: a log-probability, give or take a constant.
-"""
+"""The vector operations that members are made of. Logits are log-probabilities, give or take a constant."""
 
 import math
 
@@ -9,6 +6,8 @@ import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.core.compiled.whole_program import part
+
+NEGLIGIBLE = 1e-3  # a residual below this is not learned from, which spares most classes their update
 
 
 @part
@@ -32,29 +31,52 @@ def clear(target: Array) -> None:
 
 
 @part
-def best_of(scores: Array) -> int:
+def argmax(values: Array) -> int:
     best = 0
-    for at in range(1, len(scores)):
-        if scores[at] > scores[best]:
+    for at in range(1, len(values)):
+        if values[at] > values[best]:
             best = at
     return best
 
 
 @part
-def to_probabilities(scores: Array) -> None:
-    top, total = scores[best_of(scores)], np.float32(0)
-    for at in range(len(scores)):
+def softmax(logits: Array) -> None:
+    top, total = logits[argmax(logits)], np.float32(0)
+    for at in range(len(logits)):
         # The floor keeps results clear of denormal numbers, which are very slow.
-        scores[at] = math.exp(max(scores[at] - top, np.float32(-25)))
-        total += scores[at]
-    for at in range(len(scores)):
-        scores[at] /= total
+        logits[at] = math.exp(max(logits[at] - top, np.float32(-25)))
+        total += logits[at]
+    for at in range(len(logits)):
+        logits[at] /= total
 
 
 @part
-def to_residuals(scores: Array, label: int) -> None:
-    """The direction in which each score should move: the log-likelihood's gradient."""
-    to_probabilities(scores)
-    for at in range(len(scores)):
-        scores[at] = -scores[at]
-    scores[label] += np.float32(1)
+def to_residuals(logits: Array, label: int) -> None:
+    """The gradient of the log-likelihood by each logit: one-hot(label) - softmax(logits)."""
+    softmax(logits)
+    for at in range(len(logits)):
+        logits[at] = -logits[at]
+    logits[label] += np.float32(1)
+
+
+@part
+def linear_logits(weights: Array, vector: Array, logits: Array) -> None:
+    for label in range(len(logits)):
+        logits[label] = dot(weights[label], vector)
+
+
+@part
+def linear_step(weights: Array, vector: Array, residuals: Array, rate: float) -> None:
+    """A gradient step, normalised by the vector's length."""
+    rate /= math.sqrt(dot(vector, vector) + len(vector))
+    for label in range(len(residuals)):
+        if abs(residuals[label]) > NEGLIGIBLE:
+            add_scaled(weights[label, : len(vector)], vector, np.float32(rate * residuals[label]))
+
+
+@part
+def share_logits(shares: Array, logits: Array) -> None:
+    """The logarithms of class shares, smoothed by a tenth of an even share."""
+    floor = np.float32(0.1 / len(logits))
+    for label in range(len(logits)):
+        logits[label] = math.log(shares[label] + floor)

@@ -1,6 +1,6 @@
-"""Blends opinions into calibrated probabilities: a softmax of their weighted sum, and a share for what none foresees.
+"""Blends members' logits into calibrated probabilities: a softmax of their weighted sum, plus an even share for noise.
 
-The weights are tracked by an extended Kalman filter. Members' opinions are much alike, and a filter that knows
+The weights are tracked by an extended Kalman filter. Members' logits are highly correlated, and a filter that knows
 this finds the good ones within tens of labels, where gradient steps take thousands.
 """
 
@@ -8,16 +8,17 @@ import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.core.compiled.whole_program import part
-from stream_app.strategies.adaptive.arithmetic import add_scaled, dot, to_probabilities, to_residuals
+from stream_app.strategies.adaptive.arithmetic import add_scaled, dot, softmax, to_residuals
 
 # A blend is the weights' covariance followed by these rows.
-CEILINGS, RECENT_GRADIENTS, SCALARS, WEIGHTS = range(-4, 0)
+EXTRA_ROWS = 4
+CEILINGS, RECENT_GRADIENTS, SCALARS, WEIGHTS = range(-EXTRA_ROWS, 0)
 STEP_SIZES, STEP_AGREEMENT, NOISE = range(3)  # in SCALARS
 
-FIRST_NOISE, LEAST_NOISE, NOISE_RATE = 0.1, 1e-4, 0.005
-GRADIENT_MEMORY, AGREEMENT_MEMORY = 0.97, 0.999
-WANDER = 1e-5
-WIDEST_GAP = 5.0
+FIRST_NOISE, LEAST_NOISE, NOISE_RATE = 0.1, 1e-4, 0.005  # online EM: a higher rate follows sooner, and is noisier
+GRADIENT_MEMORY, AGREEMENT_MEMORY = 0.97, 0.999  # the runs of labels that count as correlated, and the estimate's span
+PROCESS_NOISE = 1e-5  # higher moves the weights sooner after a change, and less steadily between changes
+WIDEST_GAP = 5.0  # between a member's logits: wider ranks rare classes better, and lets one sure member do more harm
 
 
 def new_blend(*priors: tuple[float, float]) -> Array:
@@ -27,45 +28,60 @@ def new_blend(*priors: tuple[float, float]) -> Array:
     return blend
 
 
-@part
-def level(scores: Array) -> None:
-    """Put an opinion's best score at 0, and bound how sure it can be."""
-    top = scores[0]
-    for score in scores:
-        top = max(top, score)
-    for label in range(len(scores)):
-        scores[label] = max(scores[label] - top, np.float32(-WIDEST_GAP))
+def carried_over(old: Array, first: Array, old_places: list[int], places: list[int]) -> Array:
+    """The blend `first`, with what `old` has learned about the inputs that both have."""
+    blend, by_input = first.copy(), [RECENT_GRADIENTS, WEIGHTS]
+    blend[np.ix_(places + by_input, places)] = old[np.ix_(old_places + by_input, old_places)]
+    blend[SCALARS, : NOISE + 1] = old[SCALARS, : NOISE + 1]
+    return blend
 
 
 @part
-def _weighted_sum(blend: Array, opinions: Array, scores: Array) -> None:
+def clear_logits(logits: Array, classes: int) -> None:
+    for member in range(len(logits)):
+        for label in range(classes):
+            logits[member, label] = 0
+
+
+@part
+def clip_logits(logits: Array) -> None:
+    """Put a member's highest logit at 0, and bound how sure it can be."""
+    top = logits[0]
+    for logit in logits:
+        top = max(top, logit)
+    for label in range(len(logits)):
+        logits[label] = max(logits[label] - top, np.float32(-WIDEST_GAP))
+
+
+@part
+def _weighted_sum(blend: Array, logits: Array, scores: Array) -> None:
     for label in range(len(scores)):
         total = np.float32(0)
-        for member in range(len(opinions)):
-            total += blend[WEIGHTS, member] * opinions[member, label]
+        for member in range(len(logits)):
+            total += blend[WEIGHTS, member] * logits[member, label]
         scores[label] = total
 
 
 @part
-def blend_opinions(blend: Array, opinions: Array, probabilities: Array) -> None:
-    _weighted_sum(blend, opinions, probabilities)
-    to_probabilities(probabilities)
+def blend_logits(blend: Array, logits: Array, probabilities: Array) -> None:
+    _weighted_sum(blend, logits, probabilities)
+    softmax(probabilities)
     for label in range(len(probabilities)):
         probabilities[label] += blend[SCALARS, NOISE] * (np.float32(1 / len(probabilities)) - probabilities[label])
 
 
 @part
-def learn_blend(blend: Array, opinions: Array, label: int, residuals: Array, spare: Array) -> None:
-    members, scalars, recent = len(opinions), blend[SCALARS], blend[RECENT_GRADIENTS]
+def learn_blend(blend: Array, logits: Array, label: int, residuals: Array, spare: Array) -> None:
+    members, scalars, recent = len(logits), blend[SCALARS], blend[RECENT_GRADIENTS]
     gradient, step = spare[0, :members], spare[1, :members]
-    _weighted_sum(blend, opinions, residuals)
+    _weighted_sum(blend, logits, residuals)
     to_residuals(residuals, label)
     # A label that is more likely noise than not says little about the members.
-    foreseen = (1 - scalars[NOISE]) * (1 - residuals[label])
-    trust = foreseen / (foreseen + scalars[NOISE] / len(residuals))
-    scalars[NOISE] = max(LEAST_NOISE, scalars[NOISE] + NOISE_RATE * (1 - trust - scalars[NOISE]))
+    explained = (1 - scalars[NOISE]) * (1 - residuals[label])
+    responsibility = explained / (explained + scalars[NOISE] / len(residuals))
+    scalars[NOISE] = max(LEAST_NOISE, scalars[NOISE] + NOISE_RATE * (1 - responsibility - scalars[NOISE]))
     for member in range(members):
-        gradient[member] = trust * dot(opinions[member], residuals)
+        gradient[member] = responsibility * dot(logits[member], residuals)
     for member in range(members):
         step[member] = dot(blend[member], gradient)
     # Labels that keep pushing the same way are not independent, and count for less.
@@ -78,5 +94,5 @@ def learn_blend(blend: Array, opinions: Array, label: int, residuals: Array, spa
         recent[member] = GRADIENT_MEMORY * recent[member] + gradient[member] + 1e-9
         add_scaled(blend[member], step, -shrink * step[member])
         if blend[member, member] < blend[CEILINGS, member]:
-            blend[member, member] += WANDER / redundancy
+            blend[member, member] += PROCESS_NOISE / redundancy
     add_scaled(blend[WEIGHTS], step, shrink)

@@ -1,4 +1,4 @@
-"""The latest labelled instances in full, numbered as they come, and the axes that are fitted to them."""
+"""The latest labelled instances in full, numbered as they come, and the features that are fitted to them."""
 
 from typing import NamedTuple
 
@@ -6,52 +6,62 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, record, single, view_kernel
 from stream_app.core.compiled.whole_program import part
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
 from stream_app.core.steps import StepBatch, numbers_of, terms_of
-from stream_app.strategies.adaptive.inputs.quantising import AXIS, NO_COLUMN, decode, encode, with_new_axes
+from stream_app.strategies.adaptive.inputs.quantising import FEATURE, NO_COLUMN, with_new_features
+from stream_app.strategies.adaptive.inputs.rows import Row, RowBuffers, row_of
 from stream_app.strategies.adaptive.inputs.scaler import rescale
-from stream_app.strategies.adaptive.members.linear import weigh_terms
-from stream_app.strategies.adaptive.scratch import Scratch
 from stream_app.strategies.row_log import RowLog, append
 
-KEPT_IN_FULL = 1024
-SETTLED_AFTER = 256
-SETTLED_TOLERANCE = 1.0
+KEPT_IN_FULL = 1024  # with their terms: memory for replaying text, and for a longer warning window
+SETTLED_AFTER = 256  # examples. Until then every fit changes the scales.
+SETTLED_TOLERANCE = 1.0  # deviations by which a scale may then be off, as each change disturbs the weights
 
-TALLY = record(count=np.int64, survey_at=np.int64, surveyed_at=np.int64, widest=np.int64, widened_at=np.int64)
+EXAMPLE_COUNTS = record(count=np.int64, refit_at=np.int64, refitted_at=np.int64, widest=np.int64, widened_at=np.int64)
 
 
+@stored(
+    counts=RecordArray(EXAMPLE_COUNTS, "count refit_at refitted_at widest widened_at", 1),
+    log=RowLog,
+    features=RecordArray(FEATURE, "column centre gain examples mean spread", "feature"),
+    feature_of_term=Values(np.int16, None),
+)
 class Examples(NamedTuple):
-    tally: Array
+    counts: Array
     log: RowLog
-    axes: Array
-    axis_of_term: Array
+    features: Array
+    feature_of_term: Array
 
     @classmethod
     def create(cls) -> "Examples":
-        axes = single(AXIS, column=NO_COLUMN)
-        return cls(single(TALLY, survey_at=2), RowLog.create(KEPT_IN_FULL), axes, np.zeros(0, np.int16))
+        features = single(FEATURE, column=NO_COLUMN)
+        return cls(single(EXAMPLE_COUNTS, refit_at=2), RowLog.create(KEPT_IN_FULL), features, np.zeros(0, np.int16))
 
     @property
     def total(self) -> int:
-        return int(self.tally["count"][0])
+        return int(self.counts["count"][0])
 
     @property
-    def is_survey_due(self) -> bool:
-        return self.total >= self.tally["survey_at"][0]
+    def is_refit_due(self) -> bool:
+        return self.total >= self.counts["refit_at"][0]
 
     def trimmed(self) -> "Examples":
         return self._replace(log=self.log.trimmed())
 
-    def surveyed(self) -> tuple["Examples", Array]:
-        """With axes that fit the examples so far, and the RESCALING of each. Scales change freely only at first."""
-        count, _, surveyed_at, _, widened_at = self.tally.item()
-        self.tally["survey_at"] = count + min(KEPT_IN_FULL, max(2, count - widened_at, count // 16))
-        self.tally["surveyed_at"] = count
-        axes, axis_of_term = with_new_axes(self.axes, self.axis_of_term, self.log)
-        fresh, tolerance = count - surveyed_at, SETTLED_TOLERANCE if count > SETTLED_AFTER else 0.0
+    def refitted(self) -> tuple["Examples", Array]:
+        """With features that fit the examples so far, and the RESCALING of each. Scales change freely only at first."""
+        count, _, refitted_at, _, widened_at = self.counts.item()
+        self.counts["refit_at"] = count + min(KEPT_IN_FULL, max(2, count - widened_at, count // 16))
+        self.counts["refitted_at"] = count
+        features, feature_of_term = with_new_features(self.features, self.feature_of_term, self.log)
+        fresh, tolerance = count - refitted_at, SETTLED_TOLERANCE if count > SETTLED_AFTER else 0.0
         if count <= SETTLED_AFTER:
-            axes["examples"], fresh = 0, count
-        return Examples(self.tally, self.log, axes, axis_of_term), rescale(axes, self.log, fresh, tolerance)
+            features["examples"], fresh = 0, count
+        return Examples(self.counts, self.log, features, feature_of_term), rescale(features, self.log, fresh, tolerance)
 
     def entries(self, first: int, stop: int) -> Array:
         """The log's entries for those of the examples from `first` up to `stop` that it still has."""
@@ -62,39 +72,28 @@ class Examples(NamedTuple):
 
 @part
 def oldest_in_full(examples: Examples) -> int:
-    return max(0, examples.tally[0].count - KEPT_IN_FULL)
+    return max(0, examples.counts[0].count - KEPT_IN_FULL)
 
 
 @part
 def entry_of(examples: Examples, number: int) -> Record:
-    return examples.log.entries[examples.log.used[0].entries - (examples.tally[0].count - number)]
+    return examples.log.entries[examples.log.used[0].entries - (examples.counts[0].count - number)]
 
 
 @part
 def keep(examples: Examples, batch: StepBatch, step: Record) -> int:
-    """Returns the new example's number. A survey is due once `tally.count` reaches `tally.survey_at`."""
-    tally = examples.tally[0]
+    """Returns the new example's number. The scaler is due a refit once `counts.count` reaches `counts.refit_at`."""
+    counts = examples.counts[0]
     append(examples.log, batch, step, False)
-    tally.count += 1
-    if step.width > tally.widest:
-        tally.widest, tally.widened_at = step.width, tally.count - 1
-        tally.survey_at = min(tally.survey_at, tally.count + 1 + min(16, tally.count // 16))
-    return tally.count - 1
-
-
-@part
-def take_up(examples: Examples, numbers: Array, terms: Array, scratch: Scratch) -> None:
-    """Put a row in hand: its code, its point and its terms' strengths go into `scratch`."""
-    axes = len(examples.axes)
-    encode(examples.axes, examples.axis_of_term, numbers, terms, scratch.code)
-    decode(scratch.code, scratch.point[:axes])
-    weigh_terms(terms, scratch.lengths, scratch.strengths)
+    counts.count += 1
+    if step.width > counts.widest:
+        counts.widest, counts.widened_at = step.width, counts.count - 1
+        counts.refit_at = min(counts.refit_at, counts.count + 1 + min(16, counts.count // 16))
+    return counts.count - 1
 
 
 @view_kernel
-def recall(examples: Examples, number: int, scratch: Scratch) -> Array:
-    """Puts an example in hand, and returns its terms."""
+def recall(examples: Examples, number: int, buffers: RowBuffers) -> Row:
     entry = entry_of(examples, number)
-    terms = terms_of(examples.log, entry)
-    take_up(examples, numbers_of(examples.log, entry), terms, scratch)
-    return terms
+    numbers, terms = numbers_of(examples.log, entry), terms_of(examples.log, entry)
+    return row_of(examples.features, examples.feature_of_term, numbers, terms, buffers)

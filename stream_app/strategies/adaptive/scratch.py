@@ -1,4 +1,4 @@
-"""Working space for the committee. Nothing in it outlives a call of a kernel, so models share it."""
+"""Working space. Nothing in it outlives a call of a kernel, so models share it."""
 
 import functools
 from typing import NamedTuple
@@ -7,50 +7,35 @@ import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.core.rows import Shape
-from stream_app.strategies.adaptive.members.forest import MOST_TREES
-from stream_app.strategies.adaptive.members.network import UNITS
-from stream_app.strategies.adaptive.trees.growing import MOST_LEAVES
-from stream_app.strategies.adaptive.trees.splitting import MOST_BINS, MOST_SAMPLED, SplitWorkspace
-
-MOST_OPINIONS = 16
-KEPT_EXAMPLES = 4096
+from stream_app.strategies.adaptive.inputs.rows import RowBuffers
+from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS
 
 
 class Scratch(NamedTuple):
-    code: Array
-    movement: Array
-    point: Array
-    strengths: Array  # of the terms of the row in hand
-    lengths: Array  # of its fields
-    opinions: Array  # [member, class]
-    scores: Array
-    layers: Array  # [2, unit]
-    found: Array  # a leaf of each tree
-    bench: SplitWorkspace
+    current: RowBuffers  # the row that members are given
+    replayed: RowBuffers  # free for a member's own use, as is `scores`
+    scores: Array  # [class]
+    trend: Array
+    logits: Array  # [blend input, class]
+    blend_steps: Array  # [2, blend input]
 
 
-def scratch_for(axes: int, shape: Shape) -> Scratch:
-    return _scratch(*(1 << max(4, size.bit_length()) for size in (axes, shape.terms, shape.fields, shape.classes)))
+def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
+    sizes = features, shape.terms, shape.fields, shape.classes
+    return _scratch(blend_inputs, *(1 << max(4, size.bit_length()) for size in sizes))
 
 
 @functools.lru_cache(maxsize=64)
-def _scratch(axes: int, terms: int, fields: int, classes: int) -> Scratch:
+def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes: int) -> Scratch:
+    def buffers() -> RowBuffers:
+        floats = (np.zeros(size, np.float32) for size in (TREND_PARTS * features, terms, fields))
+        return RowBuffers(np.zeros(features, np.int8), *floats)
+
     return Scratch(
-        code=np.zeros(axes, np.int8),
-        movement=np.zeros(3 * axes, np.int8),
-        point=np.zeros(3 * axes, np.float32),
-        strengths=np.zeros(terms, np.float32),
-        lengths=np.zeros(fields, np.float32),
-        opinions=np.zeros((MOST_OPINIONS, classes), np.float32),
+        current=buffers(),
+        replayed=buffers(),
         scores=np.zeros(classes, np.float32),
-        layers=np.zeros((2, UNITS), np.float32),
-        found=np.zeros(MOST_TREES, np.uint32),
-        bench=SplitWorkspace(
-            rows=np.zeros(KEPT_EXAMPLES, np.uint16),
-            spare=np.zeros(KEPT_EXAMPLES, np.uint16),
-            runs=np.zeros((2 * MOST_LEAVES, 2), np.int32),
-            sample=np.zeros((3, MOST_SAMPLED), np.int32),
-            class_numbers=np.zeros(classes, np.int32),
-            counts=np.zeros((MOST_BINS + 4) * classes, np.int32),
-        ),
+        trend=np.zeros(TREND_PARTS * features, np.int8),
+        logits=np.zeros((blend_inputs, classes), np.float32),
+        blend_steps=np.zeros((2, blend_inputs), np.float32),
     )

@@ -1,159 +1,147 @@
-"""The adaptive strategy's work for each instance and each label. It stops for Python on rare events."""
-
-from typing import NamedTuple
+"""The default strategy's work for each instance and each label. It returns to Python on rare events."""
 
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.steps import PREDICT, StepBatch, numbers_of, serve, terms_of
-from stream_app.strategies.adaptive.arithmetic import clear
-from stream_app.strategies.adaptive.blend import blend_opinions, learn_blend, level
+from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
 from stream_app.strategies.adaptive.concepts.pool import Pool
-from stream_app.strategies.adaptive.concepts.selection import OUTDONE, weigh
+from stream_app.strategies.adaptive.concepts.selection import OUTDONE, select_concept
 from stream_app.strategies.adaptive.concepts.vote import note_example, restart_vote, vote
-from stream_app.strategies.adaptive.ensembles import GENERALIST, GENERALIST_MEMBERS, MEMBERS, Committees, has, opine
-from stream_app.strategies.adaptive.examples import Examples, entry_of, keep, oldest_in_full, recall, take_up
-from stream_app.strategies.adaptive.inputs import trend as context
+from stream_app.strategies.adaptive.ensembles import replay_buffer
+from stream_app.strategies.adaptive.examples import entry_of, keep, oldest_in_full, recall
+from stream_app.strategies.adaptive.inputs.rows import Row, row_of
+from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS, update_trend
+from stream_app.strategies.adaptive.member import GENERALIST, Query, Update
+from stream_app.strategies.adaptive.model import AdaptiveModel
+from stream_app.strategies.adaptive.scopes import (
+    CONCEPT_INPUTS,
+    GENERALIST_INPUTS,
+    learn_context,
+    predict_context,
+    predict_ensemble,
+)
 from stream_app.strategies.adaptive.scratch import Scratch
-from stream_app.strategies.adaptive.served import NOT_KEPT, Served, keep_opinions, lacks_places, take_opinions
-from stream_app.strategies.adaptive.training import correct, learn
+from stream_app.strategies.adaptive.served import NOT_KEPT, keep_logits, lacks_places, take_logits
+from stream_app.strategies.adaptive.training import correct, train
 from stream_app.strategies.alarms.error_cusum import DRIFT, QUIET
-from stream_app.strategies.alarms.input_shift import InputShift, finds_signals, observe_instance
+from stream_app.strategies.alarms.input_shift import finds_signals, observe_instance
 from stream_app.strategies.labelling.uncertainty import choose
 from stream_app.strategies.row_log import finds_room
 
-# The opinions that are blended: the generalist's, the serving concept's, then the context's.
-CONCEPT = GENERALIST_MEMBERS
-CONTEXT = CONCEPT + MEMBERS
-OPINIONS = CONTEXT + context.CONTEXT_OPINIONS
-
 # Why `advance` stopped, beside the verdicts on the active concept.
 NEEDS_ROOM, INPUTS_SHIFTED, VOTED = range(OUTDONE + 1, OUTDONE + 4)
-MOST_DISSENT = 32  # calm labels that overrule the inputs' vote
-
-
-class Model(NamedTuple):
-    examples: Examples
-    committees: Committees
-    surroundings: context.Context
-    served: Served
-    blend: Array
-    pool: Pool
-    inputs: InputShift
-    choice: Array
+MOST_CONTRARY_LABELS = 32  # labels that fit the active concept overrule the inputs' vote: fewer undo a right vote too
 
 
 @part
-def _hold_vote(pool: Pool, code: Array, terms: Array, position: int) -> bool:
+def _hold_vote(pool: Pool, row: Row, position: int) -> bool:
     """Returns whether another concept now serves."""
-    ledger = pool.ledger[0]
-    serving = ledger.serving
-    if ledger.polled != pool.concepts[serving].id:
-        ledger.polled = pool.concepts[serving].id
+    state = pool.state[0]
+    serving = state.serving
+    if state.voted_against != pool.concepts[serving].id:
+        state.voted_against = pool.concepts[serving].id
         restart_vote(pool.profiles)
-    ledger.serving = vote(pool.profiles, serving, code, terms, position, ledger.vote_threshold)
-    return ledger.serving != serving
+    state.serving = vote(pool.profiles, serving, row.quantised, row.terms, position, pool.vote_threshold)
+    return state.serving != serving
 
 
 @part
-def _blend(model: Model, scratch: Scratch, terms: Array, movement: Array, probabilities: Array) -> None:
-    """Gathers every opinion on the row in hand, and blends them."""
-    classes, opinions, surroundings = len(probabilities), scratch.opinions[:OPINIONS], model.surroundings
-    opine(model.committees, GENERALIST, terms, classes, scratch, opinions)
-    opine(model.committees, model.pool.ledger[0].serving, terms, classes, scratch, opinions[CONCEPT:])
-    novelty = context.trace(surroundings, scratch.code[: len(model.examples.axes)], movement)
-    for opinion in range(context.CONTEXT_OPINIONS):
-        scores = opinions[CONTEXT + opinion, :classes]
-        if opinion == context.ECHO:
-            # The echo hears only the opinions before its own, or it would feed on itself.
-            blend_opinions(model.blend, opinions[: CONTEXT + opinion], probabilities)
-            context.note_prediction(surroundings, probabilities, novelty)
-        if not has(model.committees.progress[GENERALIST], MEMBERS + opinion):
-            clear(scores)
-        elif opinion == context.TREND:
-            context.opine_on_trend(surroundings, movement, scratch.point[: len(movement)], scores)
-        else:
-            context.opine_on_shares(surroundings, opinion, scores)
-        level(scores)
-    blend_opinions(model.blend, opinions, probabilities)
+def _blend(model: AdaptiveModel, scratch: Scratch, row: Row, trend: Array, probabilities: Array) -> None:
+    """Gathers every member's logits in `scratch.logits`, and blends them."""
+    classes, members, absent = len(probabilities), model.ensembles.members, model.ensembles.absent
+    novelty = update_trend(model.averages, row.quantised, trend)
+    clear_logits(scratch.logits, classes)
+    query = Query(GENERALIST, row, trend, novelty, model.blend, scratch.logits, scratch)
+    predict_ensemble(members, absent, query, classes, 0)
+    query = Query(model.pool.state[0].serving, row, trend, novelty, model.blend, scratch.logits, scratch)
+    predict_ensemble(members, absent, query, classes, GENERALIST_INPUTS)
+    predict_context(members, absent, query, classes, GENERALIST_INPUTS + CONCEPT_INPUTS)
+    blend_logits(model.blend, scratch.logits, probabilities)
 
 
 @part
-def _predict(model: Model, scratch: Scratch, batch: StepBatch, index: int) -> None:
-    step, terms = batch.steps[index], terms_of(batch, batch.steps[index])
-    classes, movement = int(step.classes), scratch.movement[: context.TREND_PARTS * len(model.examples.axes)]
-    take_up(model.examples, numbers_of(batch, step), terms, scratch)
+def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row) -> None:
+    step = batch.steps[index]
+    classes, trend = int(step.classes), scratch.trend[: TREND_PARTS * len(row.quantised)]
     if classes > 0:
-        _blend(model, scratch, terms, movement, scratch.scores[:classes])
-    serve(batch, index, scratch.scores, classes, model.pool.concepts[model.pool.ledger[0].serving].id)
+        _blend(model, scratch, row, trend, scratch.scores[:classes])
+    serve(batch, index, scratch.scores, classes, model.pool.concepts[model.pool.state[0].serving].id)
     ranking = batch.rankings[index]
-    choose(model.choice[0], batch, index, ranking[1].probability / ranking[0].probability if classes > 1 else 1.0)
+    choose(model.sampler[0], batch, index, ranking[1].probability / ranking[0].probability if classes > 1 else 1.0)
     if classes > 0:
-        keep_opinions(model.served, step, scratch.opinions[:OPINIONS], movement)
+        keep_logits(model.served, step, scratch.logits, trend)
 
 
 @part
-def _learn_from_served(model: Model, scratch: Scratch, step: Record) -> None:
-    opinions = scratch.opinions[:OPINIONS]
-    context.note_label(model.surroundings, step.label, step.classes)
-    at = take_opinions(model.served, step, opinions)
+def _learn_from_served(model: AdaptiveModel, scratch: Scratch, step: Record, row: Row) -> None:
+    """The blend and the context learn from what they had when the prediction was served."""
+    ensembles, at = model.ensembles, take_logits(model.served, step, scratch.logits)
+    trend = scratch.trend[:0] if at == NOT_KEPT else model.served.trends[at]
+    replay, label, classes = replay_buffer(ensembles, GENERALIST), int(step.label), int(step.classes)
+    update = Update(GENERALIST, row, trend, label, classes, 1.0, replay, model.examples, scratch)
+    learn_context(ensembles.members, ensembles.absent, update)
     if at != NOT_KEPT:
-        place, movement = model.served.places[at], model.served.movements[at]
-        point, scores = scratch.point[: len(movement)], scratch.scores[: step.classes]
-        context.learn_trend(model.surroundings, movement, step.label, point, scores)
-        if step.label < place.classes:
-            learn_blend(model.blend, opinions, step.label, scores[: place.classes], scratch.layers)
+        place = model.served.places[at]
+        if label < place.classes:
+            learn_blend(model.blend, scratch.logits, label, scratch.scores[: place.classes], scratch.blend_steps)
         place.classes = 0
 
 
 @part
-def _learn(model: Model, scratch: Scratch, batch: StepBatch, index: int) -> int:
-    step, examples, ledger = batch.steps[index], model.examples, model.pool.ledger[0]
+def _train_active_concept(model: AdaptiveModel, scratch: Scratch, newest: int, row: Row, classes: int) -> None:
+    """On the newest example, whose row this is, and on those that a warning window had held back."""
+    examples, state = model.examples, model.pool.state[0]
+    first = max(state.learned_until, oldest_in_full(examples))
+    for number in range(first, newest + 1):
+        if entry_of(examples, number).position >= state.from_position:
+            if first < newest:
+                row = recall(examples, number, scratch.current)
+            note_example(model.pool.profiles, state.active, row.quantised, row.terms)
+            train(model.ensembles, state.active, examples, number, row, classes, scratch)
+    state.learned_until = newest + 1
+
+
+@part
+def _learn(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row) -> int:
+    step, examples, state = batch.steps[index], model.examples, model.pool.state[0]
     classes, verdict = int(step.classes), QUIET
     if step.is_correction:
-        correct(model.committees, examples, step)
+        correct(model.ensembles, examples, step)
     number = keep(examples, batch, step)
     if not step.is_correction:
-        _learn_from_served(model, scratch, step)
-        if step.position >= ledger.from_position:
-            verdict = weigh(
-                model.pool, model.committees, examples, number, step, batch.instance_records[step.slot].reason, scratch
-            )
-    recall(examples, number, scratch)
-    learn(model.committees, GENERALIST, examples, number, classes, scratch)
-
-    if model.pool.watches[ledger.active].held == 0 and verdict < DRIFT:
-        for cleared in range(max(ledger.taught, oldest_in_full(examples)), number + 1):
-            if entry_of(examples, cleared).position >= ledger.from_position:
-                terms = recall(examples, cleared, scratch)
-                note_example(model.pool.profiles, ledger.active, scratch.code[: len(examples.axes)], terms)
-                learn(model.committees, ledger.active, examples, cleared, classes, scratch)
-        ledger.taught = number + 1
-        ledger.dissent += step.position >= ledger.voted_at
-        if ledger.dissent >= MOST_DISSENT:
-            ledger.serving = ledger.active
+        _learn_from_served(model, scratch, step, row)
+        if step.position >= state.from_position:
+            reason = batch.instance_records[step.slot].reason
+            verdict = select_concept(model.pool, model.ensembles, row, number, step, reason, scratch)
+    train(model.ensembles, GENERALIST, examples, number, row, classes, scratch)
+    if model.pool.cusums[state.active].pending == 0 and verdict < DRIFT:
+        _train_active_concept(model, scratch, number, row, classes)
+        state.contrary_labels += step.position >= state.voted_at
+        if state.contrary_labels >= MOST_CONTRARY_LABELS:
+            state.serving = state.active
     return verdict
 
 
 @whole
-def advance(model: Model, scratch: Scratch, batch: StepBatch, start: int, stop: int) -> tuple[int, int]:
+def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int, stop: int) -> tuple[int, int]:
     """Returns the index of the first step not done, and why it stopped there."""
-    tally = model.examples.tally[0]
+    examples = model.examples
     for index in range(start, stop):
         step = batch.steps[index]
-        if tally.count >= tally.survey_at or lacks_places(model.served):
+        if examples.counts[0].count >= examples.counts[0].refit_at or lacks_places(model.served):
             return index, NEEDS_ROOM
+        if not (finds_signals(model.inputs, step) if step.kind == PREDICT else finds_room(examples.log, step)):
+            return index, NEEDS_ROOM
+        numbers, terms = numbers_of(batch, step), terms_of(batch, step)
+        row = row_of(examples.features, examples.feature_of_term, numbers, terms, scratch.current)
         if step.kind == PREDICT:
-            if not finds_signals(model.inputs, step):
-                return index, NEEDS_ROOM
-            _predict(model, scratch, batch, index)
+            _predict(model, scratch, batch, index, row)
             if observe_instance(model.inputs, batch, step):
                 return index + 1, INPUTS_SHIFTED
-            if _hold_vote(model.pool, scratch.code[: len(model.examples.axes)], terms_of(batch, step), step.position):
+            if _hold_vote(model.pool, row, step.position):
                 return index + 1, VOTED
         else:
-            if not finds_room(model.examples.log, step):
-                return index, NEEDS_ROOM
-            verdict = _learn(model, scratch, batch, index)
+            verdict = _learn(model, scratch, batch, index, row)
             if verdict != QUIET:
                 return index + 1, verdict
     return stop, QUIET

@@ -1,8 +1,8 @@
-"""Detects a rise in errors: Page's CUSUM of the likelihood ratio between a higher error rate and the usual one.
+"""Detects a rise in errors: Page's CUSUM of the likelihood ratio between a higher error rate and the baseline.
 
-Each prediction is compared with the usual rate of its own group, which is set by its confidence and by why its
-label was requested. Asking for more hard labels therefore looks like no change at all. Evidence is discounted
-where errors come in runs, and the usual rates learn nothing from labels that are still under suspicion.
+Each prediction is compared with the baseline of its own group, which is set by its confidence and by why its label
+was requested. Asking for more hard labels therefore looks like no change at all. Evidence is discounted where errors
+come in runs. Labels are pending while they may be from after a change, and the baseline learns nothing from them.
 """
 
 import math
@@ -10,43 +10,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record, single
+from stream_app.core.compiled import Array, Record, record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import UNCERTAIN
+from stream_app.core.state.layout import (
+    RecordArray,
+)
 
 CONFIDENCE_BANDS = 4
 GROUPS = 2 * CONFIDENCE_BANDS
 RISES = (0.1, 0.4)  # the two rises looked for, as the share of right predictions that turn wrong
-LOWEST_RATE = 0.005
-REMEMBERED_LABELS = 500
-CALM_BELOW = 2.0
-LONGEST_SUSPICION = 600
-WARNING_SHARE = 0.65
+LOWEST_RATE = 0.005  # bounds what one error can prove
+REMEMBERED_LABELS = 500  # by a baseline: more are more exact, and lag behind a model that improves
+ACCEPT_BELOW = 2.0  # evidence under which pending labels join the baseline: higher lets a slow change in
+MOST_PENDING = 600  # labels, after which a rise too small to prove becomes the baseline
+WARNING_SHARE = 0.65  # of the threshold: lower warns sooner, and more often in vain
+
 QUIET, WARNING, CLEARED, DRIFT = range(4)
 
-ERROR_RISE = record(
-    threshold=np.float64,
-    usual_labels=(np.float32, GROUPS),
-    usual_errors=(np.float32, GROUPS),
-    held_labels=(np.float32, GROUPS),
-    held_errors=(np.float32, GROUPS),
+ERROR_CUSUM = record(
+    baseline_labels=(np.float32, GROUPS),
+    baseline_errors=(np.float32, GROUPS),
+    pending_labels=(np.float32, GROUPS),
+    pending_errors=(np.float32, GROUPS),
     # For each rise: its evidence, and the labels since that was last 0.
     evidence=(np.float64, len(RISES)),
     labels=(np.int32, len(RISES)),
     errors=(np.int32, len(RISES)),
     expected_errors=(np.float32, len(RISES)),
-    held=np.int32,
+    pending=np.int32,
     is_warning=np.bool_,
     last_residual=np.float32,
     residual_squares=np.float32,
     residual_products=np.float32,
-    held_squares=np.float32,
-    held_products=np.float32,
+    pending_squares=np.float32,
+    pending_products=np.float32,
 )
 
 
 class Rise(NamedTuple):
-    """The labels under suspicion: how many, the error rate that was expected of them, and the one that they had."""
+    """The labels since the change: how many, the error rate that was expected of them, and the one that they had."""
 
     labels: int
     before: float
@@ -54,23 +57,31 @@ class Rise(NamedTuple):
     evidence: float
 
 
-def new_watch(labels_between_false_alarms: float) -> Array:
+def cusum_layout(length: int | str) -> RecordArray:
+    names = (
+        "baseline_labels baseline_errors pending_labels pending_errors evidence labels errors expected_errors pending "
+        "is_warning last_residual residual_squares residual_products pending_squares pending_products"
+    )
+    return RecordArray(ERROR_CUSUM, names, length)
+
+
+def threshold_for(labels_between_false_alarms: float) -> float:
     """A CUSUM of true likelihood ratios passes h by chance at most once in e^h labels."""
-    return single(ERROR_RISE, threshold=math.log(len(RISES) * labels_between_false_alarms))
+    return math.log(len(RISES) * labels_between_false_alarms)
 
 
-def renew(watches: Array) -> None:
-    """Start again with no usual rates. How much errors come in runs belongs to the stream, and is kept."""
-    for name in ERROR_RISE.names or ():
-        if name not in ("threshold", "residual_squares", "residual_products"):
-            watches[name] = 0
+def reset_baseline(cusums: Array) -> None:
+    """Start again with no baseline rates. How much errors come in runs belongs to the stream, and is kept."""
+    for name in ERROR_CUSUM.names or ():
+        if name not in ("residual_squares", "residual_products"):
+            cusums[name] = 0
 
 
-def rise_of(watch: Record) -> Rise:
-    at = watch["evidence"].argmax()
-    labels = max(1, int(watch["labels"][at]))
-    rates = (float(watch[name][at]) / labels for name in ("expected_errors", "errors"))
-    return Rise(labels, next(rates), next(rates), float(watch["evidence"][at]))
+def rise_of(cusum: Record) -> Rise:
+    at = cusum["evidence"].argmax()
+    labels = max(1, int(cusum["labels"][at]))
+    rates = (float(cusum[name][at]) / labels for name in ("expected_errors", "errors"))
+    return Rise(labels, next(rates), next(rates), float(cusum["evidence"][at]))
 
 
 @part
@@ -85,10 +96,10 @@ def group_of(confidence: float, reason: int) -> int:
 
 
 @part
-def usual_rate(watch: Record, group: int) -> float:
+def baseline_rate(cusum: Record, group: int) -> float:
     """One standard error on the high side, so that a lucky start is not taken for the rule."""
-    labels = watch.usual_labels[group] + 1.0
-    rate = (watch.usual_errors[group] + 0.5) / labels
+    labels = cusum.baseline_labels[group] + 1.0
+    rate = (cusum.baseline_errors[group] + 0.5) / labels
     return min(0.99, max(LOWEST_RATE, rate + math.sqrt(rate * (1 - rate) / (labels + 4))))
 
 
@@ -98,64 +109,64 @@ def evidence_of_rise(rate: float, rise: float, is_wrong: bool) -> float:
 
 
 @part
-def independence(watch: Record) -> float:
-    """What one label is worth, as a share of an independent one."""
-    correlation = min(0.9, max(0.0, watch.residual_products / (watch.residual_squares + 3.0)))
+def independence(cusum: Record) -> float:
+    """What one label is weight, as a share of an independent one."""
+    correlation = min(0.9, max(0.0, cusum.residual_products / (cusum.residual_squares + 3.0)))
     return (1 - correlation) / (1 + correlation)
 
 
 @part
-def _accept_held(watch: Record) -> None:
+def _accept_pending(cusum: Record) -> None:
     for group in range(GROUPS):
-        if watch.held_labels[group] > 0:
-            labels = watch.usual_labels[group]
+        if cusum.pending_labels[group] > 0:
+            labels = cusum.baseline_labels[group]
             # Early labels fade fast, as a young model soon leaves its first errors behind.
-            fading = max(0.0, 1 - watch.held_labels[group] / min(REMEMBERED_LABELS, 2 * labels + 20))
-            watch.usual_labels[group] = labels * fading + watch.held_labels[group]
-            watch.usual_errors[group] = watch.usual_errors[group] * fading + watch.held_errors[group]
-            watch.held_labels[group] = watch.held_errors[group] = 0
-    fading = 1 - watch.held / (4 * REMEMBERED_LABELS)
-    watch.residual_squares = watch.residual_squares * fading + watch.held_squares
-    watch.residual_products = watch.residual_products * fading + watch.held_products
-    watch.held = watch.held_squares = watch.held_products = 0
+            fading = max(0.0, 1 - cusum.pending_labels[group] / min(REMEMBERED_LABELS, 2 * labels + 20))
+            cusum.baseline_labels[group] = labels * fading + cusum.pending_labels[group]
+            cusum.baseline_errors[group] = cusum.baseline_errors[group] * fading + cusum.pending_errors[group]
+            cusum.pending_labels[group] = cusum.pending_errors[group] = 0
+    fading = 1 - cusum.pending / (4 * REMEMBERED_LABELS)
+    cusum.residual_squares = cusum.residual_squares * fading + cusum.pending_squares
+    cusum.residual_products = cusum.residual_products * fading + cusum.pending_products
+    cusum.pending = cusum.pending_squares = cusum.pending_products = 0
 
 
 @whole
-def forget_suspicion(watch: Record) -> None:
-    """Drop the evidence and the labels under suspicion, and keep the usual rates."""
+def clear_evidence(cusum: Record) -> None:
+    """Drop the evidence and the pending labels, and keep the baseline rates."""
     for group in range(GROUPS):
-        watch.held_labels[group] = watch.held_errors[group] = 0
+        cusum.pending_labels[group] = cusum.pending_errors[group] = 0
     for at in range(len(RISES)):
-        watch.evidence[at] = watch.labels[at] = watch.errors[at] = watch.expected_errors[at] = 0
-    watch.held = watch.held_squares = watch.held_products = 0
-    watch.is_warning = False
+        cusum.evidence[at] = cusum.labels[at] = cusum.errors[at] = cusum.expected_errors[at] = 0
+    cusum.pending = cusum.pending_squares = cusum.pending_products = 0
+    cusum.is_warning = False
 
 
 @part
-def observe_error(watch: Record, group: int, is_wrong: bool) -> int:
-    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, call `renew` or `forget_suspicion`."""
-    rate, worth = usual_rate(watch, group), independence(watch)
+def observe_error(cusum: Record, threshold: float, group: int, is_wrong: bool) -> int:
+    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, call `reset_baseline` or `clear_evidence`."""
+    rate, weight = baseline_rate(cusum, group), independence(cusum)
     for at, rise in enumerate(RISES):
-        watch.evidence[at] += worth * evidence_of_rise(rate, rise, is_wrong)
-        watch.labels[at] += 1
-        watch.errors[at] += is_wrong
-        watch.expected_errors[at] += (watch.usual_errors[group] + 0.5) / (watch.usual_labels[group] + 1)
-        if watch.evidence[at] <= 0:
-            watch.evidence[at] = watch.labels[at] = watch.errors[at] = watch.expected_errors[at] = 0
-    watch.held_labels[group] += 1
-    watch.held_errors[group] += is_wrong
-    watch.held += 1
+        cusum.evidence[at] += weight * evidence_of_rise(rate, rise, is_wrong)
+        cusum.labels[at] += 1
+        cusum.errors[at] += is_wrong
+        cusum.expected_errors[at] += (cusum.baseline_errors[group] + 0.5) / (cusum.baseline_labels[group] + 1)
+        if cusum.evidence[at] <= 0:
+            cusum.evidence[at] = cusum.labels[at] = cusum.errors[at] = cusum.expected_errors[at] = 0
+    cusum.pending_labels[group] += 1
+    cusum.pending_errors[group] += is_wrong
+    cusum.pending += 1
 
     residual = is_wrong - rate
-    watch.held_squares += residual * residual
-    watch.held_products += residual * watch.last_residual
-    watch.last_residual = residual
+    cusum.pending_squares += residual * residual
+    cusum.pending_products += residual * cusum.last_residual
+    cusum.last_residual = residual
 
-    evidence = max(watch.evidence[0], watch.evidence[1])
-    if evidence >= watch.threshold:
+    evidence = max(cusum.evidence[0], cusum.evidence[1])
+    if evidence >= threshold:
         return DRIFT
-    if evidence < CALM_BELOW or watch.held >= LONGEST_SUSPICION:
-        _accept_held(watch)
-    was_warning = watch.is_warning
-    watch.is_warning = evidence >= (CALM_BELOW if was_warning else WARNING_SHARE * watch.threshold)
-    return QUIET if watch.is_warning == was_warning else WARNING if watch.is_warning else CLEARED
+    if evidence < ACCEPT_BELOW or cusum.pending >= MOST_PENDING:
+        _accept_pending(cusum)
+    was_warning = cusum.is_warning
+    cusum.is_warning = evidence >= (ACCEPT_BELOW if was_warning else WARNING_SHARE * threshold)
+    return QUIET if cusum.is_warning == was_warning else WARNING if cusum.is_warning else CLEARED

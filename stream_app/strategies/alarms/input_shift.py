@@ -12,19 +12,25 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown, record, single
 from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    Values,
+    stored,
+)
 from stream_app.core.steps import StepBatch, numbers_of, terms_of
 from stream_app.core.strategy import Moved
 from stream_app.strategies.alarms.moved_features import moved_between
 from stream_app.strategies.row_log import RowLog, append, finds_room
 
-BLOCK = 16
+BLOCK = 16  # instances: fewer find a shift sooner, for more CPU
 KEPT_INSTANCES = 256
 TERM_SIGNALS = 32
 SHIFT = 0.7  # the shift looked for, in standard deviations; one of under half this is never announced
-CLIP = 4.0
+CLIP = 4.0  # deviations, so that an outlier is no shift
 WARM_UP_BLOCKS = 12
-REMEMBERED_BLOCKS = 256
-FEWEST_BLOCKS = 2.5
+REMEMBERED_BLOCKS = 256  # more find slower shifts, and take longer to accept a wandering feature
+FEWEST_BLOCKS = 2.5  # that can make an alarm, so that a brief spike makes none
 
 SIGNAL = record(
     centre=np.float64,
@@ -38,15 +44,14 @@ SIGNAL = record(
     mean_squares=np.float32,
     mean_steps=np.float32,
     evidence=(np.float32, 2),  # of a fall and of a rise
-    suspect_blocks=(np.int32, 2),
+    warning_blocks=(np.int32, 2),
 )
-WATCH = record(
-    threshold=np.float64,
+SHIFT_TEST = record(
     live_signals=np.int64,
     seen=np.int64,
     evidence=np.float64,
     leader=np.int64,
-    suspect_blocks=np.int64,
+    warning_blocks=np.int64,
 )
 
 
@@ -55,18 +60,33 @@ class Shift(NamedTuple):
     changed: list[Moved]
 
 
+@stored(
+    threshold=NOT_STORED,
+    test=RecordArray(SHIFT_TEST, "live_signals seen evidence leader warning_blocks", 1),
+    log=RowLog,
+    signals=RecordArray(
+        SIGNAL,
+        "centre spread blocks centre_blocks last_mean value_squares value_steps mean_squares mean_steps evidence "
+        "warning_blocks",
+        "signal",
+    ),
+    values=Values(np.float32, "signal", BLOCK),
+)
 class InputShift(NamedTuple):
     """Call `with_room` when `finds_signals` is false, then `observe_instance`; on an alarm, `shifted`."""
 
-    watch: Array
+    threshold: float
+    test: Array
     log: RowLog
     signals: Array
-    values: Array  # [signal, instance]: the block in hand
+    values: Array  # [signal, instance]: the current block
 
     @classmethod
     def create(cls, instances_between_false_alarms: float) -> "InputShift":
-        watch = single(WATCH, threshold=math.log(instances_between_false_alarms / BLOCK))
-        return cls(watch, RowLog.create(KEPT_INSTANCES), np.zeros(0, SIGNAL), np.zeros((0, BLOCK), np.float32))
+        threshold, signals = math.log(instances_between_false_alarms / BLOCK), np.zeros(0, SIGNAL)
+        return cls(
+            threshold, single(SHIFT_TEST), RowLog.create(KEPT_INSTANCES), signals, np.zeros((0, BLOCK), np.float32)
+        )
 
     def with_room(self, step: Record) -> "InputShift":
         signals = TERM_SIGNALS + int(step["width"])
@@ -81,13 +101,13 @@ class InputShift(NamedTuple):
 
     def shifted(self) -> Shift:
         """Place the change, and take the inputs since then as the usual ones."""
-        watch = self.watch[0]
-        suspects = self.log.latest()[-BLOCK * (int(watch["suspect_blocks"]) + 1) :]
-        values = np.zeros((len(self.signals), len(suspects)), np.float32)
-        _spread_out(self.log, suspects, values)
-        count = len(suspects) - _change_point(self.signals[watch["leader"]], values[watch["leader"]])
+        test = self.test[0]
+        window = self.log.latest()[-BLOCK * (int(test["warning_blocks"]) + 1) :]
+        values = np.zeros((len(self.signals), len(window)), np.float32)
+        _signal_values(self.log, window, values)
+        count = len(window) - _change_point(self.signals[test["leader"]], values[test["leader"]])
         _recentre(self.signals, np.sort(values[:, -count:]))
-        watch["evidence"] = 0
+        test["evidence"] = 0
         return self.shift_of_last(count)
 
     def shift_of_last(self, instances: int) -> Shift:
@@ -101,7 +121,7 @@ def finds_signals(inputs: InputShift, step: Record) -> bool:
 
 
 @whole
-def _spread_out(log: RowLog, entries: Array, values: Array) -> None:
+def _signal_values(log: RowLog, entries: Array, values: Array) -> None:
     """Each signal's values for these instances. Terms' signals are NaN unless some instance has a term."""
     has_terms = entries[-1].terms_at + entries[-1].term_count > entries[0].terms_at
     for signal in range(len(values)):
@@ -128,7 +148,7 @@ def _long_run_variance(signal: Record) -> float:
 
 
 @part
-def _observe_block(signal: Record, values: Array, threshold: float, is_calm: bool) -> None:
+def _observe_block(signal: Record, values: Array, threshold: float, is_steady: bool) -> None:
     count, total, squares, steps, last = 0, 0.0, 0.0, 0.0, 0.0
     for value in values:
         if not math.isnan(value):
@@ -147,8 +167,8 @@ def _observe_block(signal: Record, values: Array, threshold: float, is_calm: boo
         for side in range(2):
             evidence = SHIFT * ((2 * side - 1) * mean - margin) / variance
             signal.evidence[side] = max(0.0, signal.evidence[side] + min(evidence, threshold / FEWEST_BLOCKS))
-            signal.suspect_blocks[side] = signal.suspect_blocks[side] + 1 if signal.evidence[side] > 0 else 0
-    if signal.blocks < WARM_UP_BLOCKS or (is_calm and max(signal.evidence[0], signal.evidence[1]) < threshold / 4):
+            signal.warning_blocks[side] = signal.warning_blocks[side] + 1 if signal.evidence[side] > 0 else 0
+    if signal.blocks < WARM_UP_BLOCKS or (is_steady and max(signal.evidence[0], signal.evidence[1]) < threshold / 4):
         signal.blocks = min(signal.blocks + 1, REMEMBERED_BLOCKS)
         signal.centre_blocks = min(signal.centre_blocks + 1, REMEMBERED_BLOCKS)
         rate = 2 / (signal.blocks + 1)
@@ -171,30 +191,30 @@ def _observe_block(signal: Record, values: Array, threshold: float, is_calm: boo
 
 @part
 def _observe_blocks(inputs: InputShift) -> bool:
-    watch, used = inputs.watch[0], inputs.log.used[0].entries
-    _spread_out(inputs.log, inputs.log.entries[used - BLOCK : used], inputs.values)
-    threshold = watch.threshold + math.log(2 * max(1, watch.live_signals))
-    is_calm, watch.evidence, watch.live_signals = watch.evidence < threshold / 2, 0.0, 0
+    test, used = inputs.test[0], inputs.log.used[0].entries
+    _signal_values(inputs.log, inputs.log.entries[used - BLOCK : used], inputs.values)
+    threshold = inputs.threshold + math.log(2 * max(1, test.live_signals))
+    is_steady, test.evidence, test.live_signals = test.evidence < threshold / 2, 0.0, 0
     for at, signal in enumerate(inputs.signals):
         if at >= TERM_SIGNALS or not math.isnan(inputs.values[at, 0]):
-            _observe_block(signal, inputs.values[at], threshold, is_calm)
-        watch.live_signals += signal.blocks > 0
+            _observe_block(signal, inputs.values[at], threshold, is_steady)
+        test.live_signals += signal.blocks > 0
         for side in range(2):
-            if signal.evidence[side] > watch.evidence:
-                watch.evidence, watch.leader, watch.suspect_blocks = (
+            if signal.evidence[side] > test.evidence:
+                test.evidence, test.leader, test.warning_blocks = (
                     signal.evidence[side],
                     at,
-                    signal.suspect_blocks[side],
+                    signal.warning_blocks[side],
                 )
-    return watch.evidence >= threshold
+    return test.evidence >= threshold
 
 
 @part
 def observe_instance(inputs: InputShift, batch: StepBatch, step: Record) -> bool:
     """Returns whether the inputs have shifted."""
     append(inputs.log, batch, step, False)
-    inputs.watch[0].seen += 1
-    return inputs.watch[0].seen % BLOCK == 0 and _observe_blocks(inputs)
+    inputs.test[0].seen += 1
+    return inputs.test[0].seen % BLOCK == 0 and _observe_blocks(inputs)
 
 
 @whole
@@ -227,4 +247,4 @@ def _recentre(signals: Array, ordered: Array) -> None:
                 signal.spread = math.sqrt(squares)
         signal.last_mean = 0
         for side in range(2):
-            signal.evidence[side] = signal.suspect_blocks[side] = 0
+            signal.evidence[side] = signal.warning_blocks[side] = 0

@@ -10,9 +10,13 @@ import numpy as np
 from stream_app.core.compiled import Record, single
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    dump,
+    load,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import LEARN, StepBatch
-from stream_app.core.strategy import Change, PastRequest
+from stream_app.core.strategy import Change, PastRequest, Traits
 from stream_app.settings.strategies.trees import LeafShiftSettings
 from stream_app.strategies.alarms.moved_features import moved_between
 from stream_app.strategies.papers.detectors.leaf_statistic import LeafStatistic
@@ -33,7 +37,7 @@ Reports = list[Change | PastRequest]
 
 
 class LeafShift:
-    asks_about_past: ClassVar[bool] = True
+    traits: ClassVar[Traits] = Traits(asks_about_past=True, indicators=("leaf distance", "expected loss"))
 
     def __init__(self, settings: LeafShiftSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
@@ -143,10 +147,11 @@ class LeafShift:
 
     def state(self) -> Tree:
         arrays = self._arrays
-        return tree_of(arrays._replace(recent=arrays.recent.trimmed(), labelled=arrays.labelled.trimmed()))
+        return dump(arrays._replace(recent=arrays.recent.trimmed(), labelled=arrays.labelled.trimmed()))
 
     def restore(self, state: Tree) -> None:
-        self._arrays = shaped_like(self._arrays, state)
+        arrays = load(state, self._arrays)
+        self._arrays = arrays._replace(statistic=arrays.statistic.with_horizon(self._settings.trend.horizon))
 
     def gauges(self) -> dict[str, float]:
         return {

@@ -6,6 +6,10 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.instance_records import NO_CLASS, TRAINING
+from stream_app.core.state.layout import (
+    RecordArray,
+    stored,
+)
 from stream_app.core.steps import PREDICT, StepBatch, ask_about
 from stream_app.strategies.labelling.even import ask_evenly
 from stream_app.strategies.papers.detectors.leaf_statistic import LeafStatistic, is_rising, observe_leaf
@@ -31,6 +35,18 @@ ROUND = record(
 )
 
 
+@stored(
+    tree=DecisionTree,
+    statistic=LeafStatistic,
+    rounds=RecordArray(
+        ROUND,
+        "concept trainings phase countdown is_overdue began_position first_position unrequested "
+        "missing gathered fit_at",
+        1,
+    ),
+    recent=RowLog,
+    labelled=RowLog,
+)
 class LeafShiftArrays(NamedTuple):
     tree: DecisionTree
     statistic: LeafStatistic
@@ -58,7 +74,7 @@ def _answer(batch: StepBatch, index: int, arrays: LeafShiftArrays) -> bool:
     serve_leaf(arrays.tree, leaf, batch, index, present.concept)
     append(arrays.recent, batch, step, False)
     if leaf != NO_LEAF:
-        step.leaf_distance, step.expected_loss = observe_leaf(arrays.statistic, leaf)
+        step.indicators[0], step.indicators[1] = observe_leaf(arrays.statistic, leaf)
     if present.unrequested > 0 and ask_evenly(batch, index):
         present.unrequested -= 1
     if present.phase == WATCHING:

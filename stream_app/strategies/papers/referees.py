@@ -10,7 +10,13 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.layout import (
+    UNCHECKED,
+    Count,
+    Fields,
+    Json,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import Rows, StepBatch, numbers_of, terms_of
 from stream_app.strategies.papers.learners.interface import Learner
 from stream_app.strategies.papers.learners.naive_bayes import NaiveBayes, likeliest
@@ -18,6 +24,8 @@ from stream_app.strategies.row_log import RowLog
 
 RIGHT, WRONG = range(2)
 VERDICTS = 2
+
+CONCEPT_LAYOUT = Fields(number=Json(Count), learner=UNCHECKED, referee=NaiveBayes)
 
 
 class Concept(NamedTuple):
@@ -30,11 +38,11 @@ class Concept(NamedTuple):
         return Concept(self.number, self.learner.reserved(shape), self.referee.reserved(referee_shape))
 
     def state(self) -> Tree:
-        return {"number": self.number, "learner": self.learner.state(), "referee": self.referee.state()}
+        return CONCEPT_LAYOUT.dump((self.number, self.learner.state(), self.referee))
 
     def restored(self, state: Tree) -> "Concept":
-        learner, referee = self.learner.restored(state["learner"]), self.referee.restored(state["referee"])
-        return Concept(state["number"], learner, referee)
+        number, learner, referee = CONCEPT_LAYOUT.load(state, self)
+        return Concept(number, self.learner.restored(learner), referee)
 
 
 def elect(candidates: Sequence[Concept], samples: Sequence[tuple[RowLog, Array]], threshold: float) -> Concept | None:

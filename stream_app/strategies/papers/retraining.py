@@ -7,9 +7,13 @@ import numpy as np
 from stream_app.core.compiled import Array, kernel, record, single
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    Fields,
+    RecordArray,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import PREDICT, StepBatch
-from stream_app.core.strategy import Change
+from stream_app.core.strategy import Change, Traits
 from stream_app.settings.strategies.trees import RetrainingSettings
 from stream_app.strategies.labelling.even import ask_evenly
 from stream_app.strategies.papers.detectors.error_tracker import ErrorTracker, track_label
@@ -27,8 +31,16 @@ SCHEDULE = record(
 )
 
 
+LAYOUT = Fields(
+    tree=DecisionTree,
+    schedule=RecordArray(SCHEDULE, "concept labels fitted_at due_at trainings", 1),
+    tracker=ErrorTracker,
+    training=RowLog,
+)
+
+
 class Retraining:
-    asks_about_past: ClassVar[bool] = False
+    traits: ClassVar[Traits] = Traits()
 
     def __init__(self, settings: RetrainingSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
@@ -64,26 +76,25 @@ class Retraining:
         self._training = self._training.with_rows(labelled, labelled.latest()[schedule["fitted_at"] - labels :])
         self._tree = DecisionTree.fit(self._training, self._training.latest(), settings.tree, self._seed)
         schedule["fitted_at"] = labels
-        if labels < settings.training_size:
+        schedule["trainings"] += labels >= settings.training_size
+        self._schedule_refit()
+
+    def _schedule_refit(self) -> None:
+        schedule, size = self._schedule[0], self._settings.training_size
+        if schedule["fitted_at"] < size:
             # Smaller trees serve until the first training set is full.
-            schedule["due_at"] = min(2 * labels, settings.training_size)
+            schedule["due_at"] = min(max(1, 2 * schedule["fitted_at"]), size)
         else:
-            schedule["due_at"] = labels + settings.training_size if settings.periodic else NEVER
-            schedule["trainings"] += 1
+            schedule["due_at"] = schedule["fitted_at"] + size if self._settings.periodic else NEVER
+        schedule["due_at"] = max(schedule["due_at"], schedule["labels"] + 1)
 
     def state(self) -> Tree:
-        return {
-            "tree": tree_of(self._tree),
-            "schedule": self._schedule,
-            "watch": self._tracker.state(),
-            "training": tree_of(self._training.trimmed()),
-        }
+        return LAYOUT.dump((self._tree, self._schedule, self._tracker.trimmed(), self._training.trimmed()))
 
     def restore(self, state: Tree) -> None:
-        self._tree = shaped_like(self._tree, state["tree"])
-        self._schedule = shaped_like(self._schedule, state["schedule"])
-        self._tracker = shaped_like(self._tracker, state["watch"])
-        self._training = shaped_like(self._training, state["training"])
+        loaded = LAYOUT.load(state, (None, None, self._tracker, self._training))
+        self._tree, self._schedule, self._tracker, self._training = loaded
+        self._schedule_refit()
 
     def gauges(self) -> dict[str, float]:
         schedule = self._schedule[0]

@@ -3,16 +3,22 @@
 Without reuse it is their baseline that relearns after each drift; without a detector, the one that never forgets.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from stream_app.core.compiled import Record, grown
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    UNCHECKED,
+    Count,
+    Fields,
+    Json,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import PREDICT, StepBatch
-from stream_app.core.strategy import Change
+from stream_app.core.strategy import Change, Traits
 from stream_app.settings.strategies.two_layer import TwoLayerSettings
 from stream_app.strategies.papers.detectors.error_tracker import ErrorTracker
 from stream_app.strategies.papers.detectors.interface import OUT_OF_CONTROL
@@ -22,9 +28,18 @@ from stream_app.strategies.papers.referees import VERDICTS, Concept, elect
 from stream_app.strategies.papers.two_layer_steps import SecondLayer, for_learner, run_steps, train_on
 from stream_app.strategies.row_log import RowLog
 
+LAYOUT = Fields(
+    active=UNCHECKED,
+    sleeping=Json(list[Any]),
+    next_number=Json(Count),
+    forgotten=Json(Count),
+    tracker=ErrorTracker,
+    recent=RowLog,
+)
+
 
 class TwoLayer:
-    asks_about_past: ClassVar[bool] = False
+    traits: ClassVar[Traits] = Traits()
 
     def __init__(self, settings: TwoLayerSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
@@ -79,9 +94,7 @@ class TwoLayer:
             self._active = woken.reserved(self._shape, self._reuses)
         if self._reuses:
             self._sleeping = [other for other in (*self._sleeping, retired) if other.number != self._active.number]
-            if len(self._sleeping) >= self._settings.max_concepts:
-                del self._sleeping[0]
-                self._forgotten += 1
+            self._forget_oldest()
         self._tracker = ErrorTracker.create(self._settings.detector, tracker.labelled)
         return tracker.drift(step, retired.number, self._active.number, is_reuse=woken is not None)
 
@@ -100,23 +113,21 @@ class TwoLayer:
         learner = LEARNERS[self._settings.learner.kind](self._settings.learner, self._seed)
         return Concept(number, learner, NaiveBayes.create(self._settings.referee_smoothing))
 
+    def _forget_oldest(self) -> None:
+        excess = max(0, 1 + len(self._sleeping) - self._settings.max_concepts)
+        self._sleeping, self._forgotten = self._sleeping[excess:], self._forgotten + excess
+
     def state(self) -> Tree:
-        return {
-            "active": self._active.state(),
-            "sleeping": [concept.state() for concept in self._sleeping],
-            "next_number": self._next_number,
-            "forgotten": self._forgotten,
-            "watch": self._tracker.state(),
-            "recent": tree_of(self._recent.trimmed()),
-        }
+        concepts = self._active.state(), [concept.state() for concept in self._sleeping]
+        return LAYOUT.dump(
+            (*concepts, self._next_number, self._forgotten, self._tracker.trimmed(), self._recent.trimmed())
+        )
 
     def restore(self, state: Tree) -> None:
-        self._active, *self._sleeping = (
-            self._new_concept(0).restored(concept) for concept in (state["active"], *state["sleeping"])
-        )
-        self._next_number, self._forgotten = state["next_number"], state["forgotten"]
-        self._tracker = shaped_like(self._tracker, state["watch"])
-        self._recent = shaped_like(self._recent, state["recent"])
+        loaded = LAYOUT.load(state, (None, None, None, None, self._tracker, self._recent))
+        active, sleeping, self._next_number, self._forgotten, self._tracker, self._recent = loaded
+        self._active, *self._sleeping = (self._new_concept(0).restored(concept) for concept in (active, *sleeping))
+        self._forget_oldest()
 
     def gauges(self) -> dict[str, float]:
         return {

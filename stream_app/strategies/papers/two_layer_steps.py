@@ -26,7 +26,7 @@ class SecondLayer(NamedTuple):
 
 def for_learner(function: Any, learner: Learner) -> Callable[..., Any]:
     """A kernel itself, or its Python source for a learner that cannot be compiled."""
-    return function if isinstance(learner, tuple) else function.py_func
+    return function if isinstance(learner, tuple) else getattr(function, "py_func", function)
 
 
 @kernel

@@ -11,10 +11,18 @@ from load_tests.harness.brokers import any_broker
 from stream_app import Reprise
 from stream_app.core.state.packing import FORMAT, pack
 from tests.kafka.shards import DrivenShard
-from tests.messages import eventful_stream, is_label
+from tests.messages import eventful_stream, instance, is_label
 
 FIXTURES = Path(__file__).with_name("fixtures")
-TOPOLOGIES = ("default", "monitor", "referee", "leaf-shift", "ddm-retrain")  # one of each strategy
+SGD = {"kind": "scikit-learn", "estimator": "sklearn.linear_model.SGDClassifier", "term_places": 64}
+# A topology and its settings: each strategy, detector and learner, and models that are idle or have not run.
+CASES = {
+    **{name: (name, {}) for name in ("default", "monitor", "referee", "leaf-shift", "ddm-retrain")},
+    "idle": ("default", {"models.max_in_memory": 1}),
+    "adwin": ("relearn", {"strategy.detector.kind": "adwin"}),
+    "eddm": ("sliding-window", {"strategy.detector.kind": "eddm"}),
+    "scikit-learn": ("static", {"strategy.learner": SGD}),
+}
 APPLICATION = ("name=stored", "topics.prefix=stored-")
 MESSAGES = eventful_stream(0, rows=420)
 
@@ -26,10 +34,14 @@ def write(name, data):
         file.write(gzip.compress(data, mtime=0))
 
 
-def saved(topology):
+def saved(name):
     """With what it held, and what it went on to predict."""
-    reprise = Reprise(topology, {"models.checkpoint_every": 300})
+    topology, settings = CASES[name]
+    reprise = Reprise(topology, {"models.checkpoint_every": 300} | settings)
     reprise.process(MESSAGES[:-100])
+    if name == "idle":
+        reprise.process([instance(0, "new", x=1), instance(0, "rolled back", x=1)])
+        reprise.engine.control({"action": "rollback", "model": "rolled back", "version": 0})
     state, statistics = reprise.save(), reprise.statistics()
     model = reprise.engine.export_model("default")
     later = reprise.process(MESSAGES[-100:]).predictions
@@ -63,6 +75,6 @@ def state_topic():
 
 
 if __name__ == "__main__":
-    for name in TOPOLOGIES:
+    for name in CASES:
         write(name, saved(name))
     write("state-topic", state_topic())

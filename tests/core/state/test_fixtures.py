@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from stream_app import Reprise
-from stream_app.core.state.packing import FORMAT, unpack
-from tests.core.state.make_fixtures import FIXTURES, TOPOLOGIES
+from stream_app.core.state.packing import unpack
+from tests.core.state.make_fixtures import CASES, FIXTURES
 
-STORED = sorted(path for name in TOPOLOGIES for path in FIXTURES.glob(f"*/{name}.gz"))
+RELEASED_FORMATS = 1
+STORED = sorted(path for name in CASES for path in FIXTURES.glob(f"*/{name}.gz"))
 
 
 def agreement(predictions, expected):
@@ -17,8 +18,8 @@ def agreement(predictions, expected):
     return np.mean([new["label"] == old["label"] for new, old in zip(predictions, expected, strict=True)])
 
 
-def test_every_format_has_its_fixtures():
-    assert len(STORED) == FORMAT * len(TOPOLOGIES)
+def test_every_released_format_has_its_fixtures():
+    assert len(STORED) == RELEASED_FORMATS * len(CASES)
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -33,6 +34,6 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
     assert agreement(reprise.process(fixture["messages"]).predictions, fixture["predictions"]) > 0.9
     assert reprise.statistics()["labels"]["joined"] > held["labels"]["joined"] + 30
 
-    fresh = Reprise(path.stem)
+    fresh = Reprise(*CASES[path.stem])
     fresh.engine.control({"action": "import", "model": "default"}, fixture["model"].tobytes())
     assert agreement(fresh.process(fixture["messages"]).predictions[:10], fixture["predictions"][:10]) >= 0.8

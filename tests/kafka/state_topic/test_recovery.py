@@ -213,10 +213,11 @@ def test_state_that_does_not_fit_is_refused_and_left_untouched(application, monk
     with DrivenShard(app, number=1):
         before = live_records(app)
 
-    for change in ("shards=3", "keyed_by_model=true", "strategy.reuse=false", "topics.labels=others"):
+    check_stored_state(topology_of(app, "strategy.reuse=false"))
+    for change in ("shards=3", "keyed_by_model=true", "strategy.detector.kind=eddm", "topics.labels=others"):
         with pytest.raises(StateError, match="Set it back"):
             check_stored_state(topology_of(app, change))
-    with pytest.raises(StateError, match=r"strategy\.reuse"), DrivenShard(app, "strategy.reuse=false", number=1):
+    with pytest.raises(StateError, match=r"detector\.kind"), DrivenShard(app, "strategy.detector.kind=eddm", number=1):
         pass
     monkeypatch.setattr(packing, "FORMAT", packing.FORMAT - 1)
     with pytest.raises(StateError, match="Upgrade Reprise"):

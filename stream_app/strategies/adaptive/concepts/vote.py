@@ -12,156 +12,181 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, grown, record
 from stream_app.core.compiled.arrays import resized
 from stream_app.core.compiled.whole_program import part, whole
-from stream_app.strategies.adaptive.inputs.scaler import HIGHEST_CODE, recoded
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
+from stream_app.strategies.adaptive.inputs.scaler import HIGHEST_LEVEL, requantised
 
-BALLOT = 8  # instances between counts
-TERM_BUCKETS = 2048
-REMEMBERED_EXAMPLES = 2000
-REMEMBERED_BALLOTS = 64
+VOTE_BLOCK = 8  # instances between counts: fewer wake a concept sooner, for more CPU
+TERM_BUCKETS = 2048  # memory for fewer collisions
+REMEMBERED_EXAMPLES = 2000  # more describe a concept better, and follow its inputs later
+REMEMBERED_BLOCKS = 64
 FEWEST_EXAMPLES = 50
-LEAST_VARIANCE = 25.0  # in codes squared
+LEAST_VARIANCE = 25.0  # in levels squared: a floor, so that a steady feature does not decide alone
 RISE = 0.6  # looked for: this share of the votes against a concept turn for it
 WORST_MISFIT = 1.5  # a winner's mean squared deviation: 1 on its own inputs
 MEAN, VARIANCE, PRECISION = range(3)
+BLOCKS, SUM, SQUARES = range(3)
 
-TALLY = record(
+VOTES = record(
     examples=np.int64,
     terms=np.float32,
     log_precision=np.float32,
-    score=np.float32,  # the instance in hand's log-likelihood
+    log_likelihood=np.float32,  # of the current instance
     # These two are means over the latest instances.
-    lead=np.float32,
+    log_ratio=np.float32,
     misfit=np.float32,
-    votes=np.int32,  # in this ballot
-    # Ballots, their votes and those votes' squares: the usual ones, and those under suspicion.
-    usual=(np.float32, 3),
-    held=(np.float32, 3),
+    votes=np.int32,  # in this block
+    # Blocks, their votes and those votes' squares: the baseline, and those that may be from after a change.
+    baseline=(np.float32, 3),
+    pending=(np.float32, 3),
     evidence=np.float32,
 )
 
 
+@stored(
+    votes=RecordArray(
+        VOTES,
+        "examples terms log_precision log_likelihood log_ratio misfit votes baseline pending evidence",
+        "ensemble",
+    ),
+    moments=Values(np.float32, "ensemble", 3, "feature"),
+    term_counts=Values(np.float32, "ensemble", None),
+)
 class Profiles(NamedTuple):
-    """Each concept's inputs, by seat."""
+    """Each concept's inputs, by ensemble."""
 
-    tallies: Array
-    axes: Array  # [MEAN, VARIANCE or PRECISION, axis]
-    buckets: Array  # counts of terms, folded
+    votes: Array
+    moments: Array  # [MEAN, VARIANCE or PRECISION, feature]
+    term_counts: Array  # counts of terms, folded
 
     @classmethod
     def create(cls) -> "Profiles":
-        return cls(np.zeros(1, TALLY), np.zeros((1, 3, 1), np.float32), np.zeros((1, 0), np.float32))
+        return cls(np.zeros(1, VOTES), np.zeros((1, 3, 1), np.float32), np.zeros((1, 0), np.float32))
 
-    def with_room(self, axes: int, terms: int) -> "Profiles":
-        buckets = grown(self.buckets, 0, min(terms, TERM_BUCKETS))
-        return Profiles(self.tallies, resized(self.axes, len(self.axes), 3, axes), buckets)
+    def with_room(self, features: int, terms: int) -> "Profiles":
+        term_counts = grown(self.term_counts, 0, min(terms, TERM_BUCKETS))
+        return Profiles(self.votes, resized(self.moments, len(self.moments), 3, features), term_counts)
 
 
 @part
-def note_example(profiles: Profiles, seat: int, code: Array, terms: Array) -> None:
-    tally, axes, buckets = profiles.tallies[seat], profiles.axes[seat], profiles.buckets[seat]
-    tally.examples += 1
-    rate = np.float32(1 / min(tally.examples, REMEMBERED_EXAMPLES))
-    for axis in range(len(code)):
-        distance = np.float32(code[axis]) - axes[MEAN, axis]
-        axes[MEAN, axis] += rate * distance + np.float32(1e-9)
-        axes[VARIANCE, axis] += rate * (distance * distance * (1 - rate) - axes[VARIANCE, axis]) + np.float32(1e-9)
+def note_example(profiles: Profiles, ensemble: int, quantised: Array, terms: Array) -> None:
+    own, moments, term_counts = profiles.votes[ensemble], profiles.moments[ensemble], profiles.term_counts[ensemble]
+    own.examples += 1
+    rate = np.float32(1 / min(own.examples, REMEMBERED_EXAMPLES))
+    for feature in range(len(quantised)):
+        distance = np.float32(quantised[feature]) - moments[MEAN, feature]
+        moments[MEAN, feature] += rate * distance + np.float32(1e-9)
+        moments[VARIANCE, feature] += rate * (
+            distance * distance * (1 - rate) - moments[VARIANCE, feature]
+        ) + np.float32(1e-9)
     for term in terms:
-        buckets[term.index % TERM_BUCKETS] += 1
-    tally.terms += len(terms)
-    if tally.examples % REMEMBERED_EXAMPLES == 0:
-        tally.terms /= 2
-        for bucket in range(len(buckets)):
-            buckets[bucket] = buckets[bucket] / 2 if buckets[bucket] > 1e-6 else 0
-    if tally.examples % 16 == 0:
-        _update_precisions(tally, axes)
+        term_counts[term.index % TERM_BUCKETS] += 1
+    own.terms += len(terms)
+    if own.examples % REMEMBERED_EXAMPLES == 0:
+        own.terms /= 2
+        for bucket in range(len(term_counts)):
+            term_counts[bucket] = term_counts[bucket] / 2 if term_counts[bucket] > 1e-6 else 0
+    if own.examples % 16 == 0:
+        _update_precisions(own, moments)
 
 
 @part
-def _update_precisions(tally: Record, axes: Array) -> None:
-    tally.log_precision = 0
-    for axis in range(axes.shape[1]):
-        axes[PRECISION, axis] = 1 / (axes[VARIANCE, axis] + LEAST_VARIANCE)
-        tally.log_precision += math.log(axes[PRECISION, axis])
+def _update_precisions(own: Record, moments: Array) -> None:
+    own.log_precision = 0
+    for feature in range(moments.shape[1]):
+        moments[PRECISION, feature] = 1 / (moments[VARIANCE, feature] + LEAST_VARIANCE)
+        own.log_precision += math.log(moments[PRECISION, feature])
 
 
 @whole
-def follow_scales(profiles: Profiles, rescalings: Array) -> None:
-    for seat, tally in enumerate(profiles.tallies):
-        axes = profiles.axes[seat]
-        for axis, rescaling in enumerate(rescalings):
+def follow_scaler(profiles: Profiles, rescalings: Array) -> None:
+    for ensemble, own in enumerate(profiles.votes):
+        moments = profiles.moments[ensemble]
+        for feature, rescaling in enumerate(rescalings):
             if rescaling.is_changed:
-                axes[MEAN, axis] = recoded(rescaling, axes[MEAN, axis])
-                axes[VARIANCE, axis] = min(HIGHEST_CODE**2, axes[VARIANCE, axis] * rescaling.ratio**2)
-        _update_precisions(tally, axes)
+                moments[MEAN, feature] = requantised(rescaling, moments[MEAN, feature])
+                moments[VARIANCE, feature] = min(HIGHEST_LEVEL**2, moments[VARIANCE, feature] * rescaling.ratio**2)
+        _update_precisions(own, moments)
 
 
 @part
-def _score_code(tally: Record, axes: Array, code: Array) -> None:
+def _log_likelihood(own: Record, moments: Array, quantised: Array) -> None:
     squares = np.float32(0)
-    for axis in range(len(code)):
-        distance = np.float32(code[axis]) - axes[MEAN, axis]
-        squares += min(distance * distance * axes[PRECISION, axis], np.float32(16))
-    tally.score = (tally.log_precision - squares) / 2
-    tally.misfit += (squares / len(code) - tally.misfit) / BALLOT
+    for feature in range(len(quantised)):
+        distance = np.float32(quantised[feature]) - moments[MEAN, feature]
+        squares += min(distance * distance * moments[PRECISION, feature], np.float32(16))
+    own.log_likelihood = (own.log_precision - squares) / 2
+    own.misfit += (squares / len(quantised) - own.misfit) / VOTE_BLOCK
 
 
 @part
-def _terms_lead(profiles: Profiles, seat: int, serving: int, terms: Array) -> float:
+def _terms_log_ratio(profiles: Profiles, ensemble: int, serving: int, terms: Array) -> float:
     """Near the log-likelihood ratio where two rates are alike, and bounded where they are not."""
-    scale = (profiles.tallies[serving].terms + 1) / (profiles.tallies[seat].terms + 1)
-    lead = np.float32(0)
+    scale = (profiles.votes[serving].terms + 1) / (profiles.votes[ensemble].terms + 1)
+    log_ratio = np.float32(0)
     for term in terms:
-        own = scale * profiles.buckets[seat, term.index % TERM_BUCKETS]
-        other = profiles.buckets[serving, term.index % TERM_BUCKETS]
-        lead += 2 * (own - other) / (own + other + 1 + scale)
-    return float(lead)
+        count = scale * profiles.term_counts[ensemble, term.index % TERM_BUCKETS]
+        other = profiles.term_counts[serving, term.index % TERM_BUCKETS]
+        log_ratio += 2 * (count - other) / (count + other + 1 + scale)
+    return float(log_ratio)
 
 
 @part
-def _count(tally: Record) -> None:
-    ballots, votes, squares = tally.usual[0], tally.usual[1], tally.usual[2]
+def _count(own: Record) -> None:
+    blocks, votes, squares = own.baseline[BLOCKS], own.baseline[SUM], own.baseline[SQUARES]
     # The priors are doubtful: an even share, and votes that come in runs.
-    share = min(0.95, max(0.05, (votes + BALLOT) / (BALLOT * (ballots + 2))))
-    variance = (squares - votes * votes / max(ballots, 1) + 2 * BALLOT) / (ballots + 1)
-    worth = min(1.0, BALLOT * share * (1 - share) / variance)
+    share = min(0.95, max(0.05, (votes + VOTE_BLOCK) / (VOTE_BLOCK * (blocks + 2))))
+    variance = (squares - votes * votes / max(blocks, 1) + 2 * VOTE_BLOCK) / (blocks + 1)
+    weight = min(1.0, VOTE_BLOCK * share * (1 - share) / variance)
     risen = share + RISE * (1 - share)
-    evidence = tally.votes * math.log(risen / share) + (BALLOT - tally.votes) * math.log(1 - RISE)
-    tally.evidence = max(0.0, tally.evidence + worth * evidence) if ballots >= 4 else 0.0
-    tally.held[0] += 1
-    tally.held[1] += tally.votes
-    tally.held[2] += tally.votes * tally.votes
-    tally.votes = 0
-    if tally.evidence == 0 or tally.held[0] >= REMEMBERED_BALLOTS / 2:
-        fading = 1 - tally.held[0] / REMEMBERED_BALLOTS
+    evidence = own.votes * math.log(risen / share) + (VOTE_BLOCK - own.votes) * math.log(1 - RISE)
+    own.evidence = max(0.0, own.evidence + weight * evidence) if blocks >= 4 else 0.0
+    own.pending[BLOCKS] += 1
+    own.pending[SUM] += own.votes
+    own.pending[SQUARES] += own.votes * own.votes
+    own.votes = 0
+    if own.evidence == 0 or own.pending[BLOCKS] >= REMEMBERED_BLOCKS / 2:
+        fading = 1 - own.pending[BLOCKS] / REMEMBERED_BLOCKS
         for at in range(3):
-            tally.usual[at], tally.held[at] = tally.usual[at] * fading + tally.held[at] + 1e-9, 0
-        tally.evidence = 0
+            own.baseline[at], own.pending[at] = own.baseline[at] * fading + own.pending[at] + 1e-9, 0
+        own.evidence = 0
 
 
 @part
 def restart_vote(profiles: Profiles) -> None:
-    for tally in profiles.tallies:
-        tally.votes = tally.evidence = tally.lead = 0
+    for own in profiles.votes:
+        own.votes = own.evidence = own.log_ratio = 0
         for at in range(3):
-            tally.usual[at] = tally.held[at] = 0
+            own.baseline[at] = own.pending[at] = 0
 
 
 @part
-def vote(profiles: Profiles, serving: int, code: Array, terms: Array, position: int, threshold: float) -> int:
-    """The seat of the concept that should serve."""
-    tallies, best, is_due = profiles.tallies, serving, False
-    if len(tallies) <= 2 or tallies[serving].examples < FEWEST_EXAMPLES:
+def vote(profiles: Profiles, serving: int, quantised: Array, terms: Array, position: int, threshold: float) -> int:
+    """The ensemble index of the concept that should serve."""
+    votes, best, is_due = profiles.votes, serving, False
+    if len(votes) <= 2 or votes[serving].examples < FEWEST_EXAMPLES:
         return serving
-    _score_code(tallies[serving], profiles.axes[serving], code)
-    for seat, tally in enumerate(tallies):
-        if seat != serving and tally.examples >= FEWEST_EXAMPLES:
-            _score_code(tally, profiles.axes[seat], code)
-            lead = tally.score - tallies[serving].score + _terms_lead(profiles, seat, serving, terms)
-            tally.votes += lead > 0
-            tally.lead += (lead - tally.lead) / (2 * BALLOT)
-            if position % BALLOT == 0:
-                _count(tally)
-                is_due |= tally.evidence >= threshold
-                if tally.evidence >= threshold / 3 and tally.lead > tallies[best].lead and tally.misfit < WORST_MISFIT:
-                    best = seat
-    return best if is_due and tallies[best].evidence >= threshold else serving
+    _log_likelihood(votes[serving], profiles.moments[serving], quantised)
+    for ensemble, own in enumerate(votes):
+        if ensemble != serving and own.examples >= FEWEST_EXAMPLES:
+            _log_likelihood(own, profiles.moments[ensemble], quantised)
+            log_ratio = (
+                own.log_likelihood
+                - votes[serving].log_likelihood
+                + _terms_log_ratio(profiles, ensemble, serving, terms)
+            )
+            own.votes += log_ratio > 0
+            own.log_ratio += (log_ratio - own.log_ratio) / (2 * VOTE_BLOCK)
+            if position % VOTE_BLOCK == 0:
+                _count(own)
+                is_due |= own.evidence >= threshold
+                if (
+                    own.evidence >= threshold / 3
+                    and own.log_ratio > votes[best].log_ratio
+                    and own.misfit < WORST_MISFIT
+                ):
+                    best = ensemble
+    return best if is_due and votes[best].evidence >= threshold else serving

@@ -1,6 +1,6 @@
-"""An instance as a point: its numbers on a common scale, and flags for its commonest categories.
+"""The features that members read: standardised numbers, and one-hot flags for the commonest categories.
 
-A point is stored as one byte for each axis, its code. Axis 0 is always 1, which gives every member a bias.
+Each is quantised to a byte. Feature 0 is always 1, which gives every member a bias.
 """
 
 import math
@@ -13,7 +13,7 @@ from stream_app.core.rows import CATEGORY
 from stream_app.strategies.row_log import RowLog
 
 NO_COLUMN = -1
-AXIS = record(
+FEATURE = record(
     column=np.int32,
     centre=np.float32,
     gain=np.float32,  # 0 until it has varied
@@ -23,56 +23,56 @@ AXIS = record(
     spread=np.float64,
 )
 
-CODES_PER_UNIT = 25
-LINEAR_REACH = 3.0  # values further from the centre are squeezed into the two units that remain
-FLAG_CODE = 40
-MOST_FLAGS = 48
-FLAG_SHARE = 0.04
-SURVEYED_ROWS = 256
+LEVELS_PER_UNIT = 25  # of a standard deviation, so that five fit a byte
+LINEAR_REACH = 3.0  # values further from the centre are squeezed into the two deviations that remain
+FLAG_LEVEL = 40  # a flag's weight beside the numbers
+MOST_FLAGS = 48  # each costs as much CPU as a number
+FLAG_SHARE = 0.04  # rarer categories stay terms only
+SAMPLED_ROWS = 256  # for each fit of the scaler: CPU for exact scales
 
 
 @part
-def scaled(axis: Record, number: float) -> float:
-    value = (np.float64(number) - axis.centre) * axis.gain
+def scaled(feature: Record, number: float) -> float:
+    value = (np.float64(number) - feature.centre) * feature.gain
     if abs(value) > LINEAR_REACH:
         return math.copysign(LINEAR_REACH + 2 - 4 / (abs(value) - LINEAR_REACH + 2), value)
     return value
 
 
 @part
-def encode(axes: Array, axis_of_term: Array, numbers: Array, terms: Array, code: Array) -> None:
+def quantise(features: Array, feature_of_term: Array, numbers: Array, terms: Array, quantised: Array) -> None:
     """A missing number lies at the centre."""
-    for at, axis in enumerate(axes):
-        is_there = 0 <= axis.column < len(numbers) and not math.isnan(numbers[axis.column])
-        code[at] = math.floor(scaled(axis, numbers[axis.column]) * CODES_PER_UNIT + 0.5) if is_there else 0
+    for at, feature in enumerate(features):
+        is_there = 0 <= feature.column < len(numbers) and not math.isnan(numbers[feature.column])
+        quantised[at] = math.floor(scaled(feature, numbers[feature.column]) * LEVELS_PER_UNIT + 0.5) if is_there else 0
     for term in terms:
-        if term.index < len(axis_of_term):
-            code[axis_of_term[term.index]] = FLAG_CODE
-    code[0] = CODES_PER_UNIT
+        if term.index < len(feature_of_term):
+            quantised[feature_of_term[term.index]] = FLAG_LEVEL
+    quantised[0] = LEVELS_PER_UNIT
 
 
 @part
-def decode(code: Array, point: Array) -> None:
-    for at in range(len(point)):
-        point[at] = np.float32(code[at]) * np.float32(1 / CODES_PER_UNIT)
+def dequantise(quantised: Array, vector: Array) -> None:
+    for at in range(len(vector)):
+        vector[at] = np.float32(quantised[at]) * np.float32(1 / LEVELS_PER_UNIT)
 
 
-def with_new_axes(axes: Array, axis_of_term: Array, log: RowLog) -> tuple[Array, Array]:
-    """Adds an axis for each new column, and for categories that have become common."""
-    entries = log.latest()[-SURVEYED_ROWS:]
-    columns = list(range(int(axes["column"].max()) + 1, int(entries["width"].max())))
-    room = MOST_FLAGS + 1 - np.count_nonzero(axes["column"] == NO_COLUMN)
+def with_new_features(features: Array, feature_of_term: Array, log: RowLog) -> tuple[Array, Array]:
+    """Adds an feature for each new column, and for categories that have become common."""
+    entries = log.latest()[-SAMPLED_ROWS:]
+    columns = list(range(int(features["column"].max()) + 1, int(entries["width"].max())))
+    room = MOST_FLAGS + 1 - np.count_nonzero(features["column"] == NO_COLUMN)
     terms = log.terms[entries["terms_at"][0] : log.used["terms"][0]]
     if len(terms) and room:
         indices, counts = np.unique(terms["index"][terms["kind"] == CATEGORY], return_counts=True)
-        is_new = ~np.isin(indices, np.flatnonzero(axis_of_term)) & (counts >= max(3, FLAG_SHARE * len(entries)))
+        is_new = ~np.isin(indices, np.flatnonzero(feature_of_term)) & (counts >= max(3, FLAG_SHARE * len(entries)))
         common = indices[is_new][np.argsort(-counts[is_new], kind="stable")[:room]]
         if len(common):
-            axis_of_term = np.pad(axis_of_term, (0, max(0, common.max() + 1 - len(axis_of_term))))
-            axis_of_term[common] = len(axes) + len(columns) + np.arange(len(common))
+            feature_of_term = np.pad(feature_of_term, (0, max(0, common.max() + 1 - len(feature_of_term))))
+            feature_of_term[common] = len(features) + len(columns) + np.arange(len(common))
             columns += [NO_COLUMN] * len(common)
     if columns:
-        added = np.zeros(len(axes) + len(columns), AXIS)
-        added[: len(axes)], added["column"][len(axes) :] = axes, columns
-        axes = added
-    return axes, axis_of_term
+        added = np.zeros(len(features) + len(columns), FEATURE)
+        added[: len(features)], added["column"][len(features) :] = features, columns
+        features = added
+    return features, feature_of_term

@@ -1,38 +1,67 @@
-"""Complement naive Bayes on terms (Rennie et al. 2003): a class scores by how ill the other classes fit."""
+"""Complement naive Bayes on terms (Rennie et al., 2003): a class scores by how badly the other classes fit.
+
+Counts never fade, so it runs in concepts only.
+"""
 
 import math
+from typing import NamedTuple
 
-from stream_app.core.compiled import Array
+import numpy as np
+
+from stream_app.core.compiled import Array, Record, grown
+from stream_app.core.compiled.arrays import with_blank_row
 from stream_app.core.compiled.whole_program import part
-from stream_app.strategies.adaptive.members.linear import COUNT
+from stream_app.core.state.layout import Values, stored
+from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update
 
-SMOOTHING = 0.03
-
-
-@part
-def count_terms(tables: Array, totals: Array, terms: Array, strengths: Array, label: int) -> None:
-    for at, term in enumerate(terms):
-        tables[term.index, COUNT, label] += abs(strengths[at])
-        totals[label] += abs(strengths[at])
+SMOOTHING = 0.03  # a pseudo-count: lower trusts a term that was seen once
 
 
-@part
-def score_terms(tables: Array, totals: Array, terms: Array, strengths: Array, scores: Array) -> None:
-    everything = known = 0.0
-    for label in range(len(scores)):
-        everything += totals[label]
-    for at, term in enumerate(terms):
-        counts, overall = tables[term.index, COUNT], 0.0
-        for label in range(len(scores)):
-            overall += counts[label]
-        if overall > 0:
-            known += abs(strengths[at])
-            for label in range(len(scores)):
-                # Smoothing towards the overall rate: a term says nothing of a class that has had no chance to show it.
-                share = (totals[label] + 1e-3) / (everything + 2e-3)
-                others = max(0.0, overall - counts[label]) / (1.001 - share)
-                scores[label] -= abs(strengths[at]) * math.log((others + SMOOTHING) / (overall + SMOOTHING))
-    # Terms are far from independent, so many of them prove less than their sum.
-    scale = 1 / math.sqrt(1 + known)
-    for label in range(len(scores)):
-        scores[label] *= scale
+@stored(counts=Values(np.float32, "ensemble", None, None), totals=Values(np.float32, "ensemble", None))
+class ComplementBayes(NamedTuple):
+    counts: Array  # [ensemble, term, class]
+    totals: Array  # [ensemble, class]
+
+    @staticmethod
+    def priors() -> Priors:
+        return Priors(concept=Prior(1.2, 0.3))
+
+    @classmethod
+    def create(cls) -> "ComplementBayes":
+        return cls(np.zeros((0, 0, 0), np.float32), np.zeros((0, 0), np.float32))
+
+    def reserved(self, sizes: Sizes) -> "ComplementBayes":
+        return ComplementBayes(grown(self.counts, 0, sizes.terms, sizes.classes), grown(self.totals, 0, sizes.classes))
+
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> "ComplementBayes":
+        return ComplementBayes(*(with_blank_row(array, ensemble) for array in self))
+
+    @part
+    def predict_logits(self, query: Query, logits: Array) -> None:
+        totals, values = self.totals[query.ensemble], query.row.term_values
+        if len(values) == 0:
+            return
+        everything = known = 0.0
+        for label in range(len(logits)):
+            everything += totals[label]
+        for at, term in enumerate(query.row.terms):
+            counts, overall = self.counts[query.ensemble, term.index], 0.0
+            for label in range(len(logits)):
+                overall += counts[label]
+            if overall > 0:
+                known += abs(values[at])
+                for label in range(len(logits)):
+                    # Smoothed towards the overall rate: a term says nothing of a class that has had few labels.
+                    share = (totals[label] + 1e-3) / (everything + 2e-3)
+                    others = max(0.0, overall - counts[label]) / (1.001 - share)
+                    logits[label] -= abs(values[at]) * math.log((others + SMOOTHING) / (overall + SMOOTHING))
+        # Terms are far from independent, so many of them prove less than their sum.
+        scale = 1 / math.sqrt(1 + known)
+        for label in range(len(logits)):
+            logits[label] *= scale
+
+    @part
+    def learn(self, update: Update) -> None:
+        for at, term in enumerate(update.row.terms):
+            self.counts[update.ensemble, term.index, update.label] += abs(update.row.term_values[at])
+            self.totals[update.ensemble, update.label] += abs(update.row.term_values[at])

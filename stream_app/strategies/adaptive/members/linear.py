@@ -1,60 +1,93 @@
-"""Softmax regression: plain gradient steps on a point, and AdaGrad on terms, of which each is rare."""
+"""Softmax regression: normalised gradient steps on the features, and AdaGrad on the terms, of which each is rare."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array
+from stream_app.core.compiled import Array, Record, grown
+from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import part
-from stream_app.strategies.adaptive.arithmetic import add_scaled, dot
+from stream_app.core.state.layout import Values, stored
+from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, linear_logits, linear_step, to_residuals
+from stream_app.strategies.adaptive.examples import KEPT_IN_FULL, oldest_in_full, recall
+from stream_app.strategies.adaptive.inputs.quantising import dequantise
+from stream_app.strategies.adaptive.inputs.rows import Row
+from stream_app.strategies.adaptive.member import GENERALIST, Prior, Priors, Query, Sizes, Update
+from stream_app.strategies.adaptive.replay import REPLAY_ROWS, extra_replays, sample_row
 
-WEIGHT, SQUARES, COUNT = range(3)  # a term's table has these rows, with a column for each class
-TERM_ROWS = 3
-TERM_RATE = 0.35
-FIRST_SQUARES = 1e-4
-FIELD_FLOOR = 1e-12
-NEGLIGIBLE = 1e-3
+WEIGHT, SQUARES = range(2)  # side by side, so that a term costs one cache miss
+TERM_RATE = 0.35  # higher learns a rare word from fewer labels, and overfits it more
+FIRST_SQUARES = 1e-4  # AdaGrad's epsilon: keeps a tiny first gradient from making a full step
+
+
+@stored(
+    weights=Values(np.float32, "ensemble", None, "feature"),
+    term_weights=Values(np.float32, "ensemble", None, 2, None),
+)
+class Linear(NamedTuple):
+    weights: Array  # [ensemble, class, feature]
+    term_weights: Array  # [ensemble, term, WEIGHT or SQUARES, class]
+
+    @staticmethod
+    def priors() -> Priors:
+        return Priors(generalist=Prior(0.25, 0.06), concept=Prior(0.1, 0.06))
+
+    @classmethod
+    def create(cls) -> "Linear":
+        return cls(np.zeros((0, 0, 0), np.float32), np.zeros((0, 0, 2, 0), np.float32))
+
+    def reserved(self, sizes: Sizes) -> "Linear":
+        weights = grown(self.weights, 0, sizes.classes)
+        term_weights = grown(self.term_weights, 0, sizes.terms, 0, sizes.classes)
+        return Linear(resized(weights, *weights.shape[:2], sizes.features), term_weights)
+
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> "Linear":
+        return Linear(*(with_blank_row(array, ensemble) for array in self))
+
+    @part
+    def predict_logits(self, query: Query, logits: Array) -> None:
+        _logits(self.weights[query.ensemble], self.term_weights[query.ensemble], query.row, logits)
+
+    @part
+    def learn(self, update: Update) -> None:
+        weights, term_weights = self.weights[update.ensemble], self.term_weights[update.ensemble]
+        row, replay, spare = update.row, update.replay, update.scratch.replayed
+        label, has_terms, residuals = update.label, len(row.terms) > 0, update.scratch.scores[: update.classes]
+        is_generalist = update.ensemble == GENERALIST
+        for turn in range(2 if has_terms else 1 + is_generalist * (1 + extra_replays(update.classes))):
+            if turn > 0:
+                # The replay buffer holds no terms, so a row with some can come only from the examples kept in full.
+                at = sample_row(replay.progress, KEPT_IN_FULL if has_terms else REPLAY_ROWS)
+                label = int(replay.labels[at])
+                if not has_terms:
+                    row = Row(replay.quantised[at], spare.vector[: len(row.vector)], row.terms, row.term_values)
+                    dequantise(row.quantised, row.vector)
+                elif replay.numbers[at] >= oldest_in_full(update.examples):
+                    row = recall(update.examples, replay.numbers[at], spare)
+                else:
+                    return
+            _logits(weights, term_weights, row, residuals)
+            add_scaled(residuals, replay.log_priors, np.float32(1))
+            to_residuals(residuals, label)
+            linear_step(weights, row.vector, residuals, update.rate)
+            _adagrad_step(term_weights, row, residuals)
 
 
 @part
-def weigh_terms(terms: Array, lengths: Array, strengths: Array) -> None:
-    """Damps counts and gives each field unit length, so that a long body does not drown a short subject."""
-    for term in terms:
-        lengths[term.field] = FIELD_FLOOR
-    for at, term in enumerate(terms):
-        strengths[at] = 1.0 if term.value == 1 else math.copysign(math.log2(1.0 + abs(term.value)), term.value)
-        lengths[term.field] += strengths[at] * strengths[at]
-    for at, term in enumerate(terms):
-        strengths[at] /= math.sqrt(lengths[term.field])
+def _logits(weights: Array, term_weights: Array, row: Row, logits: Array) -> None:
+    linear_logits(weights, row.vector, logits)
+    for at, term in enumerate(row.terms):
+        for label in range(len(logits)):
+            logits[label] += row.term_values[at] * term_weights[term.index, WEIGHT, label]
 
 
 @part
-def score_point(weights: Array, point: Array, scores: Array) -> None:
-    for label in range(len(scores)):
-        scores[label] = dot(weights[label], point)
-
-
-@part
-def add_term_scores(tables: Array, terms: Array, strengths: Array, scores: Array) -> None:
-    for at, term in enumerate(terms):
-        for label in range(len(scores)):
-            scores[label] += strengths[at] * tables[term.index, WEIGHT, label]
-
-
-@part
-def step_point(weights: Array, point: Array, residuals: Array, rate: float) -> None:
-    rate /= math.sqrt(dot(point, point) + len(point))
+def _adagrad_step(term_weights: Array, row: Row, residuals: Array) -> None:
     for label in range(len(residuals)):
         if abs(residuals[label]) > NEGLIGIBLE:
-            add_scaled(weights[label, : len(point)], point, np.float32(rate * residuals[label]))
-
-
-@part
-def step_terms(tables: Array, terms: Array, strengths: Array, residuals: Array) -> None:
-    for label in range(len(residuals)):
-        if abs(residuals[label]) > NEGLIGIBLE:
-            for at, term in enumerate(terms):
-                gradient = strengths[at] * residuals[label]
-                tables[term.index, SQUARES, label] += gradient * gradient
-                squares = tables[term.index, SQUARES, label] + np.float32(FIRST_SQUARES)
-                tables[term.index, WEIGHT, label] += np.float32(TERM_RATE) * gradient / math.sqrt(squares)
+            for at, term in enumerate(row.terms):
+                gradient = row.term_values[at] * residuals[label]
+                term_weights[term.index, SQUARES, label] += gradient * gradient
+                squares = term_weights[term.index, SQUARES, label] + np.float32(FIRST_SQUARES)
+                term_weights[term.index, WEIGHT, label] += np.float32(TERM_RATE) * gradient / math.sqrt(squares)

@@ -1,23 +1,49 @@
-"""Grows the forest's trees: afresh from all of a committee's examples, and leaf by leaf as new ones come."""
+"""Grows the forest's trees: afresh from all of a replay buffer, and leaf by leaf as new ones come."""
 
+import functools
 from typing import NamedTuple
+
+import numpy as np
 
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part
-from stream_app.strategies.adaptive.members.forest import LEAF_SIZE, add_to_leaf
-from stream_app.strategies.adaptive.trees.splitting import SplitWorkspace, best_split, partition, quick_split
+from stream_app.strategies.adaptive.replay import REPLAY_ROWS
+from stream_app.strategies.adaptive.trees.nodes import LEAF_SIZE, add_to_leaf
+from stream_app.strategies.adaptive.trees.splitting import (
+    MOST_BINS,
+    MOST_SAMPLED,
+    SplitWorkspace,
+    best_split,
+    partition,
+    quick_split,
+)
 
-MOST_LEAVES = 512
-ROWS_PER_LEAF = 3
+MOST_LEAVES, ROWS_PER_LEAF = 512, 3  # memory for finer rules
 SMALLEST_SPLIT = 3
-SMALLEST_SEARCH = 8
+SMALLEST_SEARCH = 8  # smaller nodes are split at random, as a search would only fit their noise
 
 
-class Tree(NamedTuple):
+class GrowingTree(NamedTuple):
     nodes: Array
     leaves: Array
-    codes: Array  # the committee's examples
+    quantised: Array  # the replay buffer
     labels: Array
+
+
+def workspace_for(classes: int) -> SplitWorkspace:
+    return _workspace(1 << max(4, classes.bit_length()))
+
+
+@functools.cache
+def _workspace(classes: int) -> SplitWorkspace:
+    return SplitWorkspace(
+        rows=np.zeros(REPLAY_ROWS, np.uint16),
+        spare=np.zeros(REPLAY_ROWS, np.uint16),
+        runs=np.zeros((2 * MOST_LEAVES, 2), np.int32),
+        sample=np.zeros((3, MOST_SAMPLED), np.int32),
+        class_numbers=np.zeros(classes, np.int32),
+        counts=np.zeros((MOST_BINS + 4) * classes, np.int32),
+    )
 
 
 def leaves_for(examples: int) -> int:
@@ -25,55 +51,55 @@ def leaves_for(examples: int) -> int:
 
 
 @part
-def _fill_leaf(tree: Tree, at: int, leaf: int, rows: Array) -> None:
-    tree.nodes[at].axis, tree.nodes[at].next, tree.nodes[at].leaf, tree.leaves[leaf].count = 0, at, leaf, 0
+def _fill_leaf(tree: GrowingTree, at: int, leaf: int, rows: Array) -> None:
+    tree.nodes[at].feature, tree.nodes[at].next, tree.nodes[at].leaf, tree.leaves[leaf].count = 0, at, leaf, 0
     for index in range(max(0, len(rows) - LEAF_SIZE), len(rows)):
         add_to_leaf(tree.leaves[leaf], int(rows[index]), int(tree.labels[rows[index]]))
 
 
 @part
-def grow_tree(tree: Tree, learned: int, most_bins: int, bench: SplitWorkspace, holder: Record) -> int:
-    """Level by level, until the leaves run out. With no bins, cuts are random. Returns the number of splits."""
+def grow_tree(tree: GrowingTree, learned: int, most_bins: int, workspace: SplitWorkspace, rng: Record) -> int:
+    """Level by level, until the leaves run out. With no bins, thresholds are random. Returns the number of splits."""
     count = min(learned, len(tree.labels))
     for index in range(count):
-        bench.rows[index] = (learned - count + index) % len(bench.rows)
-    bench.runs[0, 0], bench.runs[0, 1] = 0, count
+        workspace.rows[index] = (learned - count + index) % len(workspace.rows)
+    workspace.runs[0, 0], workspace.runs[0, 1] = 0, count
     at = splits = leaves = 0
     while at <= 2 * splits:
-        start, stop = bench.runs[at, 0], bench.runs[at, 1]
-        rows, axis, cut = bench.rows[start:stop], 0, 0
+        start, stop = workspace.runs[at, 0], workspace.runs[at, 1]
+        rows, feature, threshold = workspace.rows[start:stop], 0, 0
         if splits + 1 < len(tree.leaves) and len(rows) >= SMALLEST_SPLIT:
             if most_bins == 0 or len(rows) < SMALLEST_SEARCH:
-                axis, cut = quick_split(rows, tree.codes, tree.labels, holder)
+                feature, threshold = quick_split(rows, tree.quantised, tree.labels, rng)
             else:
-                axis, cut = best_split(rows, tree.codes, tree.labels, most_bins, bench, holder)
-        if axis == 0:
+                feature, threshold = best_split(rows, tree.quantised, tree.labels, most_bins, workspace, rng)
+        if feature == 0:
             _fill_leaf(tree, at, leaves, rows)
             leaves += 1
         else:
-            node, middle = tree.nodes[at], start + partition(rows, tree.codes, axis, cut, bench.spare)
-            node.axis, node.cut, node.next = axis, cut, 2 * splits + 1
-            bench.runs[node.next, 0], bench.runs[node.next, 1] = start, middle
-            bench.runs[node.next + 1, 0], bench.runs[node.next + 1, 1] = middle, stop
+            node, middle = tree.nodes[at], start + partition(rows, tree.quantised, feature, threshold, workspace.spare)
+            node.feature, node.threshold, node.next = feature, threshold, 2 * splits + 1
+            workspace.runs[node.next, 0], workspace.runs[node.next, 1] = start, middle
+            workspace.runs[node.next + 1, 0], workspace.runs[node.next + 1, 1] = middle, stop
             splits += 1
         at += 1
     return splits
 
 
 @part
-def add_example(tree: Tree, splits: int, at: int, row: int, bench: SplitWorkspace, holder: Record) -> int:
+def add_example(tree: GrowingTree, splits: int, at: int, row: int, workspace: SplitWorkspace, rng: Record) -> int:
     """Adds a row at node `at`, whose leaf splits if it is full and mixed. Returns the tree's number of splits."""
     node = tree.nodes[at]
     leaf = tree.leaves[node.leaf]
     if leaf.count >= LEAF_SIZE and splits + 1 < len(tree.leaves):
-        rows = bench.rows[: LEAF_SIZE + 1]
+        rows = workspace.rows[: LEAF_SIZE + 1]
         for index in range(LEAF_SIZE):
             rows[index] = leaf.rows[(leaf.count + index) % LEAF_SIZE]
         rows[LEAF_SIZE] = row
-        axis, cut = quick_split(rows, tree.codes, tree.labels, holder)
-        if axis != 0:
-            middle = partition(rows, tree.codes, axis, cut, bench.spare)
-            node.axis, node.cut, node.next = axis, cut, 2 * splits + 1
+        feature, threshold = quick_split(rows, tree.quantised, tree.labels, rng)
+        if feature != 0:
+            middle = partition(rows, tree.quantised, feature, threshold, workspace.spare)
+            node.feature, node.threshold, node.next = feature, threshold, 2 * splits + 1
             _fill_leaf(tree, 2 * splits + 1, int(node.leaf), rows[:middle])
             _fill_leaf(tree, 2 * splits + 2, splits + 1, rows[middle:])
             return splits + 1

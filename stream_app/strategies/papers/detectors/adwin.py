@@ -9,6 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.core.compiled import Array, kernel, record, single
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    stored,
+)
 from stream_app.settings.strategies.detectors import AdwinSettings
 from stream_app.strategies.papers.detectors.interface import IN_CONTROL, OUT_OF_CONTROL
 
@@ -19,6 +24,12 @@ SIZES = 48  # enough for 10^15 labels
 MIN_PART = 5
 
 
+@stored(
+    delta=NOT_STORED,
+    check_every=NOT_STORED,
+    window=RecordArray(WINDOW, "labels width errors buckets", 1),
+    buckets=RecordArray(BUCKET, "width errors", BUCKETS_OF_A_SIZE * SIZES),
+)
 class Adwin(NamedTuple):
     delta: float
     check_every: int

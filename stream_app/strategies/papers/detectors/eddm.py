@@ -6,6 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.core.compiled import Array, record, single
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    stored,
+)
 from stream_app.settings.strategies.detectors import EddmSettings
 from stream_app.strategies.papers.detectors.interface import IN_CONTROL, OUT_OF_CONTROL, WARNING
 
@@ -21,6 +26,12 @@ GAPS = record(
 )
 
 
+@stored(
+    warm_up=NOT_STORED,
+    warning_ratio=NOT_STORED,
+    drift_ratio=NOT_STORED,
+    gaps=RecordArray(GAPS, "labels errors last_error mean squares widest status warning_window", 1),
+)
 class Eddm(NamedTuple):
     warm_up: int
     warning_ratio: float

@@ -6,7 +6,12 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, record, single
 from stream_app.core.instance_records import NO_CLASS
-from stream_app.core.state.tree import Tree, tree_of
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    OF_TEMPLATE,
+    RecordArray,
+    stored,
+)
 from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Change
 from stream_app.settings.strategies.detectors import DetectorSettings
@@ -18,6 +23,7 @@ from stream_app.strategies.papers.detectors.spc import Spc
 from stream_app.strategies.row_log import RowLog, append, correct_label
 
 
+@stored(status=NOT_STORED)
 class NoDetector(NamedTuple):
     status: int = IN_CONTROL
 
@@ -36,6 +42,11 @@ DETECTORS: dict[str, Any] = {
 ERROR_COUNTS = record(status=np.int64, warning_window=np.int64, labels=np.int64, errors=np.int64)
 
 
+@stored(
+    detector=OF_TEMPLATE,
+    counts=RecordArray(ERROR_COUNTS, "status warning_window labels errors", 1),
+    labelled=RowLog,
+)
 class ErrorTracker(NamedTuple):
     detector: Detector
     counts: Array  # since the last drift
@@ -52,8 +63,8 @@ class ErrorTracker(NamedTuple):
     def with_room(self, step: Record) -> Self:
         return self._replace(labelled=self.labelled.with_room(step))
 
-    def state(self) -> Tree:
-        return tree_of(self._replace(labelled=self.labelled.trimmed()))
+    def trimmed(self) -> Self:
+        return self._replace(labelled=self.labelled.trimmed())
 
     def recent_error(self, window: int) -> float:
         """Over at most `window` labels, none from before the last drift."""

@@ -8,7 +8,7 @@ IN_CONTROL, WARNING, OUT_OF_CONTROL = range(3)
 
 
 class Detector(Protocol):
-    """A named tuple of arrays and settings, whose `observe` is compiled. A new one replaces it after a drift."""
+    """A `@stored` named tuple of arrays and settings, whose `observe` is compiled. A drift brings a new one."""
 
     @compiled_method
     def observe(self, is_wrong: bool) -> tuple[int, int]:

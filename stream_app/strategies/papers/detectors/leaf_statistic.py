@@ -8,6 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.core.compiled import Array, kernel
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    Values,
+    stored,
+)
 from stream_app.settings.strategies.trees import TrendSettings
 from stream_app.strategies.papers.learners.decision_tree import DecisionTree
 
@@ -15,6 +20,16 @@ RULES = ("records", "monotonic", "slope")
 RECORDS, MONOTONIC, SLOPE = range(len(RULES))
 
 
+@stored(
+    rule=NOT_STORED,
+    threshold=NOT_STORED,
+    warm_up=NOT_STORED,
+    reference=Values(np.float64, "leaf"),
+    errors=Values(np.float64, "leaf"),
+    counts=Values(np.float64, "leaf"),
+    seen=Values(np.int64, 1),
+    distances=Values(np.float64, None),
+)
 class LeafStatistic(NamedTuple):
     rule: int
     threshold: float
@@ -37,6 +52,14 @@ class LeafStatistic(NamedTuple):
             seen=np.zeros(1, np.int64),
             distances=np.zeros(trend.horizon),
         )
+
+    def with_horizon(self, horizon: int) -> Self:
+        """A longer one is padded with the oldest distance, which counts as no rise."""
+        kept = self.distances[-horizon:]
+        return self._replace(distances=np.pad(kept, (horizon - len(kept), 0), mode="edge"))
+
+    def is_consistent(self) -> bool:
+        return len(self.distances) > 0
 
 
 def _share_of(count: int, share: float) -> int:

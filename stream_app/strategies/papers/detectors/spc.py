@@ -6,6 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.core.compiled import Array, record, single
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    stored,
+)
 from stream_app.settings.strategies.detectors import SpcSettings
 from stream_app.strategies.papers.detectors.interface import IN_CONTROL, OUT_OF_CONTROL, WARNING
 
@@ -14,6 +19,12 @@ CHART = record(
 )
 
 
+@stored(
+    warm_up=NOT_STORED,
+    warning_level=NOT_STORED,
+    drift_level=NOT_STORED,
+    chart=RecordArray(CHART, "labels errors best_rate best_deviation warning_window", 1),
+)
 class Spc(NamedTuple):
     warm_up: int
     warning_level: float

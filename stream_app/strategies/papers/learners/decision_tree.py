@@ -7,6 +7,11 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.instance_records import NO_CLASS
+from stream_app.core.state.layout import (
+    RecordArray,
+    Values,
+    stored,
+)
 from stream_app.core.steps import StepBatch, numbers_of, serve, terms_of
 from stream_app.settings.strategies.trees import TreeSettings
 from stream_app.strategies.row_log import RowLog
@@ -23,6 +28,11 @@ DECISION_NODE = record(
 )
 
 
+@stored(
+    nodes=RecordArray(DECISION_NODE, "leaf feature is_term threshold if_missing left right", None),
+    sizes=Values(np.float64, "leaf"),
+    shares=Values(np.float64, "leaf", None),
+)
 class DecisionTree(NamedTuple):
     nodes: Array  # the root first; none before the first fit
     sizes: Array  # how many training instances reached each leaf
@@ -37,7 +47,7 @@ class DecisionTree(NamedTuple):
         from sklearn import config_context
         from sklearn.tree import DecisionTreeClassifier
 
-        table = _Table(RowLog.create(len(entries)).with_rows(log, entries).trimmed())
+        table = _TrainingMatrix(RowLog.create(len(entries)).with_rows(log, entries).trimmed())
         grower = DecisionTreeClassifier(
             criterion="entropy",
             min_samples_leaf=settings.min_leaf,
@@ -56,7 +66,7 @@ class DecisionTree(NamedTuple):
         return cls(nodes, grown.n_node_samples[is_leaf].astype(np.float64), shares)
 
 
-class _Table:
+class _TrainingMatrix:
     """Rows as scikit-learn takes them: the numbers, then the terms that occur more than once.
 
     A number is given as its rank in its column, since scikit-learn takes values within 1e-7 for equal. A missing

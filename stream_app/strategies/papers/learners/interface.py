@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.methods import compiled_method
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import Rows
 from stream_app.strategies.papers.learners.naive_bayes import NaiveBayes
 

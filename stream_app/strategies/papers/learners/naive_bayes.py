@@ -14,7 +14,15 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, grown, inline_kernel, kernel, record
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import WORD, Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    NOT_STORED,
+    RecordArray,
+    Values,
+    dump,
+    load,
+    stored,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import Rows, numbers_of, terms_of
 
 MOMENTS = record(count=np.float64, mean=np.float64, squares=np.float64)
@@ -33,6 +41,15 @@ MAX_DEVIATIONS = 8.0
 MIN_VALUES_TO_CLIP = 10
 
 
+@stored(
+    smoothing=NOT_STORED,
+    class_counts=Values(np.float64, None),
+    columns=RecordArray(COLUMN, "variance count mean squares first second has_many_values", None),
+    moments=RecordArray(MOMENTS, "count mean squares", None, None),
+    term_counts=Values(np.float64, None, None),
+    field_totals=Values(np.float64, None, None),
+    vocabularies=Values(np.float64, None),
+)
 class NaiveBayes(NamedTuple):
     smoothing: float
     class_counts: Array
@@ -58,10 +75,10 @@ class NaiveBayes(NamedTuple):
         )
 
     def state(self) -> Tree:
-        return tree_of(self)
+        return dump(self)
 
     def restored(self, state: Tree) -> Self:
-        return shaped_like(self, state)._replace(smoothing=self.smoothing)
+        return load(state, self)
 
     def predict(self, rows: Rows, row: Record, classes: int, probabilities: Array) -> int:
         return _predict(self, numbers_of(rows, row), terms_of(rows, row), probabilities[:classes])

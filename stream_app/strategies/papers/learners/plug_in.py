@@ -14,13 +14,27 @@ from sklearn.base import clone
 from stream_app.core.compiled import Array, Record
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
-from stream_app.core.state.tree import Tree, shaped_like, tree_of
+from stream_app.core.state.layout import (
+    UNCHECKED,
+    Count,
+    Fields,
+    Json,
+    Values,
+)
+from stream_app.core.state.packing import Tree
 from stream_app.core.steps import Rows
-from stream_app.settings.strategies.estimators import new_estimator, pour, primed, state_of, takes_only_positive
+from stream_app.settings.strategies.estimators import new_estimator, primed, restored, state_of, takes_only_positive
 from stream_app.settings.strategies.two_layer import PlugInSettings
 from stream_app.strategies.row_log import RowLog, append_row
 
 MAX_DEVIATIONS = 5.0
+
+LAYOUT = Fields(
+    estimator=UNCHECKED,
+    replay=RowLog,
+    shape=Json(tuple[Count, Count, Count, Count]),
+    moments=Values(np.float64, 3, None),
+)
 
 
 class PlugIn:
@@ -97,19 +111,15 @@ class PlugIn:
         return self
 
     def state(self) -> Tree:
-        return {
-            "estimator": state_of(self._estimator) if self._shape.classes else None,
-            "replay": tree_of(self._replay.trimmed()),
-            "shape": list(self._shape),
-            "moments": self._moments,
-        }
+        estimator = state_of(self._estimator) if self._shape.classes else None
+        return LAYOUT.dump((estimator, self._replay.trimmed(), list(self._shape), self._moments))
 
     def restored(self, state: Tree) -> Self:
-        self._shape, self._moments = Shape(*state["shape"]), state["moments"]
-        self._replay = shaped_like(self._replay, state["replay"])
-        if state["estimator"] is not None:
+        estimator, self._replay, shape, self._moments = LAYOUT.load(state, (None, self._replay, None, None))
+        self._shape = Shape(*shape)
+        if self._shape.classes:
             width = max(1, self._shape.columns + self._shape.terms)
-            self._estimator = pour(state["estimator"], primed(self._estimator, width, max(2, self._shape.classes)))
+            self._estimator = restored(estimator, primed(self._estimator, width, max(2, self._shape.classes)))
         return self
 
 

@@ -1,0 +1,195 @@
+"""From format 1 to format 2. It works on plain trees, so that it stays true when the classes change."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stream_app.core.state.packing import Tree
+
+ALARM_NAMES = {
+    "chance": "rng_state",
+    "choice": "sampler",
+    "doubt_limit": "uncertainty_threshold",
+    "held": "pending",
+    "held_errors": "pending_errors",
+    "held_labels": "pending_labels",
+    "held_products": "pending_products",
+    "held_squares": "pending_squares",
+    "suspect_blocks": "warning_blocks",
+    "usual_errors": "baseline_errors",
+    "usual_labels": "baseline_labels",
+    "watch": "test",
+}
+POOL_NAMES = {
+    "axes": "moments",
+    "buckets": "term_counts",
+    "dissent": "contrary_labels",
+    "lead": "log_ratio",
+    "lead_labels": "log_ratio_labels",
+    "ledger": "state",
+    "made": "created",
+    "polled": "voted_against",
+    "score": "log_likelihood",
+    "tallies": "votes",
+    "taught": "learned_until",
+    "trial_active_errors": "sample_active_errors",
+    "trial_errors": "sample_errors",
+    "trial_usual_errors": "sample_baseline_errors",
+    "trials": "samples",
+    "usual": "baseline",
+    "watches": "cusums",
+}
+EXAMPLE_NAMES = {
+    "axes": "features",
+    "axis_of_term": "feature_of_term",
+    "survey_at": "refit_at",
+    "surveyed_at": "refitted_at",
+    "tally": "counts",
+}
+PAPER_NAMES = {"suspects": "warning_window", "tally": "counts", "watch": "tracker"}
+# Format 1 stored copies of these settings.
+ALARM_SETTINGS = ("limit", "threshold", "vote_threshold")
+PAPER_SETTINGS = (
+    *("limit", "smoothing", "rule", "threshold", "warm_up", "delta", "check_every"),
+    *("warning_level", "drift_level", "warning_ratio", "drift_ratio"),
+)
+BLEND_INPUTS = [
+    *(f"generalist.{name}" for name in ("linear", "network", "forest")),
+    *(f"concept.{name}" for name in ("linear", "network", "forest", "bayes")),
+    *(f"context.{name}" for name in ("trend", "last-labels", "echo")),
+]
+
+
+def _renamed(tree: Tree, names: dict[str, str], dropped: tuple[str, ...] = ()) -> Tree:
+    """Keys and the fields of records, at any depth."""
+    if isinstance(tree, dict):
+        return {names.get(key, key): _renamed(it, names, dropped) for key, it in tree.items() if key not in dropped}
+    if isinstance(tree, np.ndarray) and tree.dtype.names:
+        return _records(tree.shape, **_renamed({name: tree[name] for name in tree.dtype.names}, names, dropped))
+    return tree
+
+
+def _records(shape: tuple[int, ...], /, **columns: Any) -> Any:
+    fields = [(name, column.dtype, column.shape[len(shape) :]) for name, column in columns.items()]
+    array = np.zeros(shape, np.dtype(fields, align=True))
+    for name, column in columns.items():
+        array[name] = column
+    return array
+
+
+def _picked(array: Any, *names: str) -> Any:
+    return _records(array.shape, **{name: array[name] for name in names})
+
+
+def _widened(array: Any, axis: int, length: int) -> Any:
+    """A model that had not run yet had no room for its first feature."""
+    return np.pad(array, [(0, length - array.shape[at] if at == axis else 0) for at in range(array.ndim)])
+
+
+def _members(committees: Tree, context: Tree) -> Tree:
+    tables = committees["tables"]
+    return {
+        "linear": {"weights": committees["linear"], "term_weights": tables[:, :, :2].copy()},
+        "network": {"hidden_weights": committees["inner"], "output_weights": committees["outer"]},
+        "forest": {
+            "growth": _picked(committees["progress"], "tree_due", "trees", "next_tree", "splits"),
+            "nodes": _renamed(committees["nodes"], {"axis": "feature", "cut": "threshold"}),
+            "leaves": committees["leaves"],
+        },
+        "bayes": {"counts": tables[:, :, 2].copy(), "totals": committees["totals"]},
+        "trend": {"weights": context["trend"]},
+        "last-labels": {"shares": context["shares"][1].copy()},
+        "echo": {"shares": context["shares"][2].copy()},
+    }
+
+
+def _adaptive(tree: Tree) -> Tree:
+    model = tree["model"]
+    committees, context, served = model["committees"], model["surroundings"], model["served"]
+    return {
+        "blend_inputs": BLEND_INPUTS,
+        "reported": tree["announced"],
+        "model": {
+            "examples": _renamed(model["examples"], EXAMPLE_NAMES, ALARM_SETTINGS),
+            "ensembles": {
+                "progress": _renamed(_picked(committees["progress"], "chance", "learned"), ALARM_NAMES),
+                "quantised": committees["codes"],
+                "labels": committees["labels"],
+                "numbers": committees["numbers"],
+                "class_priors": committees["offsets"],
+                "members": _members(committees, context),
+            },
+            "averages": context["averages"],
+            "served": {
+                "delay": _renamed(served["delay"], {"usual": "mean"}),
+                "places": served["places"],
+                "logits": served["opinions"],
+                "trends": _widened(served["movements"], 1, 3 * len(context["averages"])),
+            },
+            "blend": model["blend"],
+            "pool": _renamed(model["pool"], ALARM_NAMES | POOL_NAMES, ALARM_SETTINGS),
+            **_renamed({name: model[name] for name in ("inputs", "choice")}, ALARM_NAMES, ALARM_SETTINGS),
+        },
+    }
+
+
+def _paper_part(tree: Tree) -> Tree:
+    """A decision tree's nodes and a scikit-learn estimator have no settings to drop, but names like them."""
+    if isinstance(tree, list):
+        return list(map(_paper_part, tree))
+    if not isinstance(tree, dict):
+        return _renamed(tree, PAPER_NAMES)
+    if tree.keys() == {"status"}:
+        return {}  # no detector
+    return {
+        PAPER_NAMES.get(key, key): part if key == "estimator" else _paper_part(part)
+        for key, part in tree.items()
+        if key not in PAPER_SETTINGS
+    }
+
+
+def _strategy(tree: Tree) -> Tree:
+    if "model" in tree:
+        return _adaptive(tree)
+    if "watched" in tree:
+        arrays = _renamed(tree["watched"], ALARM_NAMES, ALARM_SETTINGS)
+        return {"model": {"cusum": arrays.pop("errors"), **arrays}, "reported": tree["announced"]}
+    return _paper_part(tree)
+
+
+def _model(tree: Tree) -> Tree:
+    return {"schema": tree["schema"], "strategy": _strategy(tree["strategy"])}
+
+
+def _head(tree: Tree) -> Tree:
+    tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf")
+    tree["memory"]["counts"] = tree["memory"].pop("ledger")
+    tree["admission"] |= tree["admission"].pop("names")
+    return tree
+
+
+def _journal(tree: Tree) -> Tree:
+    command = {"text": tree["command"], "payload": tree["payload"]} if "command" in tree else None
+    return {"batch": tree.get("batch"), "command": command, "positions": tree["positions"]}
+
+
+def _save(tree: Tree) -> Tree:
+    """Its parts are documents of their own."""
+    return tree | {"parts": [{"name": name, "data": data} for name, data in tree["parts"]]}
+
+
+def _unchanged(tree: Tree) -> Tree:
+    return tree
+
+
+MIGRATION: dict[str, Callable[[Tree], Tree]] = {
+    "head": _head,
+    "page": _unchanged,
+    "model": _model,
+    "checkpoint": _strategy,
+    "journal": _journal,
+    "manifest": _unchanged,
+    "export": lambda tree: tree | {"model": _model(tree["model"])},
+    "save": _save,
+}

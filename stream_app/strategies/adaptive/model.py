@@ -1,0 +1,106 @@
+"""Every array of one model under the default strategy."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.core.compiled import Array
+from stream_app.core.compiled.arrays import resized
+from stream_app.core.rows import Shape
+from stream_app.core.state.layout import Values, require, stored
+from stream_app.settings.strategies.adaptive import AdaptiveSettings
+from stream_app.strategies.adaptive.blend import EXTRA_ROWS, carried_over, new_blend
+from stream_app.strategies.adaptive.concepts.pool import FIRST_CONCEPT_BLEND, Pool
+from stream_app.strategies.adaptive.concepts.vote import VOTE_BLOCK
+from stream_app.strategies.adaptive.ensembles import Ensembles
+from stream_app.strategies.adaptive.examples import Examples
+from stream_app.strategies.adaptive.inputs.trend import AVERAGE_RATES, TREND_PARTS
+from stream_app.strategies.adaptive.member import GENERALIST
+from stream_app.strategies.adaptive.members import MEMBERS
+from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS, absent_bits
+from stream_app.strategies.adaptive.served import ServedLogits
+from stream_app.strategies.alarms.error_cusum import threshold_for
+from stream_app.strategies.alarms.input_shift import InputShift
+from stream_app.strategies.labelling.uncertainty import SAMPLER_LAYOUT, new_sampler
+
+FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
+
+
+@stored(
+    examples=Examples,
+    ensembles=Ensembles,
+    averages=Values(np.float32, "feature", len(AVERAGE_RATES)),
+    served=ServedLogits,
+    blend=Values(np.float32, None, "blend input"),
+    pool=Pool,
+    inputs=InputShift,
+    sampler=SAMPLER_LAYOUT,
+)
+class AdaptiveModel(NamedTuple):
+    examples: Examples
+    ensembles: Ensembles
+    averages: Array  # for the trend features
+    served: ServedLogits
+    blend: Array
+    pool: Pool
+    inputs: InputShift
+    sampler: Array  # chooses the labels to request
+
+    @classmethod
+    def create(cls, settings: AdaptiveSettings, seed: int) -> "AdaptiveModel":
+        """With a generalist, and no concept yet."""
+        every = settings.false_alarm_every
+        return cls(
+            Examples.create(),
+            Ensembles.create(absent_bits(settings.without)).with_new_ensemble(GENERALIST, seed),
+            np.zeros((1, len(AVERAGE_RATES)), np.float32),
+            ServedLogits.create(BLEND_INPUTS, TREND_PARTS),
+            FIRST_BLEND.copy(),
+            Pool.create(threshold_for(every), math.log(every / VOTE_BLOCK) if settings.label_free_vote else math.inf),
+            InputShift.create(every),
+            new_sampler(seed ^ 0x5555),
+        )
+
+    def is_consistent(self) -> bool:
+        return self.served.trends.shape[1] == TREND_PARTS * len(self.averages)
+
+    def reserved(self, shape: Shape, ensembles: Ensembles) -> "AdaptiveModel":
+        """With `ensembles`, which have room, and with room in the rest."""
+        features = len(self.examples.features)
+        return self._replace(
+            ensembles=ensembles,
+            averages=resized(self.averages, features),
+            served=self.served.with_room(shape.classes, TREND_PARTS * features),
+            pool=self.pool._replace(profiles=self.pool.profiles.with_room(features, shape.terms)),
+        )
+
+    def trimmed(self) -> "AdaptiveModel":
+        return self._replace(examples=self.examples.trimmed(), inputs=self.inputs.trimmed())
+
+    def with_present_members(self, stored_inputs: list[str]) -> "AdaptiveModel":
+        """After a load. A member that has been registered since starts empty, at its prior weight."""
+        stored_in_concept, in_concept = (
+            [name for name in names if name.startswith("concept.")] for names in (stored_inputs, BLEND_PRIORS)
+        )
+        for blend, names in ((self.blend, stored_inputs), (self.pool.blends, stored_in_concept)):
+            require(blend.shape[-2:] == (len(names) + EXTRA_ROWS, len(names)), "has a blend of the wrong length")
+        members = dict(zip(MEMBERS, self.ensembles.members, strict=True))
+        lost = [name for name in stored_inputs if name in BLEND_PRIORS and members[name.partition(".")[2]] is None]
+        require(not lost, f"lacks the members {lost}")
+        model = self._replace(ensembles=self.ensembles.with_new_members())
+        if stored_inputs == list(BLEND_PRIORS):
+            return model
+        places, concept_places = _places(stored_inputs, list(BLEND_PRIORS)), _places(stored_in_concept, in_concept)
+        blends = np.array([carried_over(blend, FIRST_CONCEPT_BLEND, *concept_places) for blend in self.pool.blends])
+        return model._replace(
+            served=self.served.with_inputs(BLEND_INPUTS, *places),
+            blend=carried_over(self.blend, FIRST_BLEND, *places),
+            pool=self.pool._replace(blends=blends),
+        )
+
+
+def _places(old_names: list[str], new_names: list[str]) -> tuple[list[int], list[int]]:
+    """Where the names that both have are in each."""
+    shared = [name for name in new_names if name in old_names]
+    return list(map(old_names.index, shared)), list(map(new_names.index, shared))
