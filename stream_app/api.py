@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from time import time_ns
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,12 +20,13 @@ from stream_app.core.state.packing import pack
 from stream_app.core.state.upgrade import read
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Message, Refusal
-from stream_app.errors import RepriseError, StateError
+from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Decoder
 from stream_app.settings.loading import load_topology
 from stream_app.settings.topology import Topology
+from stream_app.state_folder import TemporaryFolder
 
 ROLES = {INSTANCE: "instances", LABEL: "labels"}
 SECOND = 1000
@@ -55,29 +57,46 @@ class Results(NamedTuple):
 class Reprise:
     """`topology` is a name or a path, and `settings` maps keys to values as `--set` does."""
 
+    _offset: int
+    _time: int
+    _none: tuple[Decoded[Any], Decoded[Any]]
+
     def __init__(self, topology: str | Path | None = None, settings: Mapping[str, Any] | None = None) -> None:
-        self._start(Engine(load_topology(topology, settings or {})), offset=0, time=0)
+        loaded = load_topology(topology, settings or {})
+        self._folder = TemporaryFolder(loaded)
+        self._start(Engine(loaded, self._folder), offset=0, time=0)
 
     def predict(self, id: Any, features: Any, model: str = DEFAULT_MODEL, time: int | None = None) -> Results:
         return self.process([{"id": id, "model": model, "features": features}], None if time is None else [time])
 
-    def learn(self, id: Any, label: Any, model: str = DEFAULT_MODEL, time: int | None = None) -> Results:
+    def learn(self, id: Any, label: Any, model: str | None = None, time: int | None = None) -> Results:
         return self.process([{"id": id, "model": model, "label": label}], None if time is None else [time])
 
+    def withdraw(self, id: Any, model: str | None = None, time: int | None = None) -> Results:
+        return self.process([{"id": id, "model": model, "withdraw": True}], None if time is None else [time])
+
     def process(self, messages: Iterable[Any], times: Iterable[int] | None = None) -> Results:
-        """Instances and labels in the order that they happened; a label is a message with `label` and no `features`.
+        """Instances and labels in the order that they happened; a label has `label` or `withdraw` and no `features`.
 
         `times` are milliseconds since 1970. Without them, each instance comes a second after the one before.
         """
         messages = list(messages)
-        is_label = [isinstance(one, dict) and "label" in one and "features" not in one for one in messages]
-        events = self._events(is_label, times)
+        is_label = [
+            isinstance(one, dict) and "features" not in one and ("label" in one or "withdraw" in one)
+            for one in messages
+        ]
+        before, events = (self._offset, self._time), self._events(is_label, times)
         documents: tuple[list[Any], list[Any]] = [], []
         for message, kind in zip(messages, is_label, strict=True):
             documents[kind].append(message)
         instances = self._decoder.instance_documents(documents[INSTANCE]) if documents[INSTANCE] else self._none[0]
         labels = self._decoder.label_documents(documents[LABEL]) if documents[LABEL] else self._none[1]
-        outputs = self.engine.process(Batch(instances.table, labels.table, events))
+        try:
+            self.engine.erase_some(time_ns() // 1_000_000)
+            outputs = self.engine.process(Batch(instances.table, labels.table, events))
+        except DiskError:
+            self._offset, self._time = before
+            raise
         refusals = [*_refusals(events, INSTANCE, instances), *_refusals(events, LABEL, labels), *outputs.dead_letters]
         predictions = list(outputs.predictions.documents()) if len(outputs.predictions) else []
         dead_letters = [self._dead_letter(refusal, messages) for refusal in refusals]
@@ -88,6 +107,7 @@ class Reprise:
 
     def save(self) -> bytes:
         """All of the state, with the topology but for `kafka.*` and `registry.*`, which may hold secrets."""
+        self.engine.erase_all()
         parts = [(part.name, np.frombuffer(part.read(), np.uint8)) for part in self.engine.parts()]
         topology = self.engine.topology.model_dump(mode="json", exclude={"kafka", "registry"})
         return pack(LAYOUT.dump((topology, self._offset, self._time, parts)))
@@ -102,8 +122,20 @@ class Reprise:
         except ValidationError as error:
             raise StateError(f"The stored topology is not valid: {error.errors()[0]['msg']}.") from None
         loaded = cls.__new__(cls)
-        loaded._start(Engine.restore(topology, ((name, part.tobytes()) for name, part in parts)), offset, time)
+        loaded._folder = TemporaryFolder(topology)
+        engine = Engine.restore(topology, ((name, part.tobytes()) for name, part in parts), loaded._folder)
+        loaded._start(engine, offset, time)
         return loaded
+
+    def close(self) -> None:
+        """Remove its files now, which otherwise go when the object does. It is of no use afterwards."""
+        self._folder.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def _start(self, engine: Engine, offset: int, time: int) -> None:
         self.engine, self._decoder, self._offset, self._time = engine, Decoder(engine.topology), offset, time

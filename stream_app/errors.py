@@ -17,5 +17,9 @@ class UnavailableError(RepriseError):
     """A service, such as the Schema Registry, cannot be reached just now. A worker tries again."""
 
 
+class DiskError(UnavailableError):
+    """Short-term memory cannot be written to its disk. Nothing has changed, so the same batch can be tried again."""
+
+
 class BrokerError(RepriseError):
     """The cluster refuses something, and trying again would not help."""

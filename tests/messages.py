@@ -20,12 +20,19 @@ def label(id_, value, model="default"):
     return {"id": id_, "model": model, "label": value}
 
 
+def withdrawal(id_, model="default"):
+    return {"id": id_, "model": model, "withdraw": True}
+
+
 def is_label(message):
-    return "label" in message
+    return "label" in message or "withdraw" in message
 
 
-def eventful_stream(seed, rows=900, models=("default",)):
-    """Two concepts that alternate, with features of every type, and labels late, early, repeated or changed."""
+def eventful_stream(seed, rows=900, models=("default",), is_by_id=False):
+    """Two concepts that alternate, with features of every type, and labels late, early, repeated or changed.
+
+    With `is_by_id`, some labels name no model, and some instances are withdrawn.
+    """
     rng, timed = random.Random(seed), []
     for row in range(rows):
         model, concept, side = rng.choice(models), row * 3 // rows % 2, rng.choice("ab")
@@ -41,8 +48,11 @@ def eventful_stream(seed, rows=900, models=("default",)):
         timed += [
             (row + 40 * again, instance(row, model, **features) | carried) for again in range(1 + (row % 37 == 0))
         ]
+        named = None if is_by_id and row % 4 == 0 else model
         for answer in rng.choices([[truth], [], [truth, truth], ["a", truth]], [20, 2, 1, 1])[0]:
-            timed.append((row + rng.choice([-2.5, 0.5, 10.5, 10.5, 10.5, 30.5]), label(row, answer, model)))
+            timed.append((row + rng.choice([-2.5, 0.5, 10.5, 10.5, 10.5, 30.5]), label(row, answer, named)))
+        if is_by_id and row % 23 == 0:
+            timed.append((row + (-1.5, 5.5, 20.5)[row % 3], withdrawal(row, named)))
     return [message for _, message in sorted(timed, key=lambda pair: pair[0])]
 
 

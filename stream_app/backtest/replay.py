@@ -1,6 +1,7 @@
 """Drives an Engine with a file's events, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.decoder import Decoder
 from stream_app.settings.topology import Topology
+from stream_app.state_folder import TemporaryFolder
 
 
 @dataclass
@@ -32,15 +34,23 @@ class ChunkOutputs:
 class Replay:
     def __init__(self, reader: RowReader, topology: Topology, arrival: Arrival) -> None:
         self.reader, self.topology = reader, topology
+        self._folder = TemporaryFolder(topology)
         # Nothing is rolled back in a backtest.
         models = topology.models.model_copy(update={"checkpoint_every": 0})
-        self.engine, self.decoder = Engine(topology.model_copy(update={"models": models})), Decoder(topology)
+        self.engine, self.decoder = (
+            Engine(topology.model_copy(update={"models": models}), self._folder),
+            Decoder(topology),
+        )
         remembered = topology.memory.max_waiting if self.engine.traits.asks_about_past else 0
         self.schedule = Schedule(arrival, reader.used, topology.seed, remembered)
         self.topics = {INSTANCE: topology.topics.named("instances"), LABEL: topology.topics.named("labels")}
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[ChunkOutputs]:
+        with closing(self._folder):
+            yield from self._chunks()
+
+    def _chunks(self) -> Iterator[ChunkOutputs]:
         for rows in self.reader:
             steps = self.schedule.steps(rows, singly=self.engine.traits.asks_about_past)
             yield self._run(self._decoded(rows), steps, rows.instances)

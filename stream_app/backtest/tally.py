@@ -14,6 +14,7 @@ from stream_app.core.compiled import Array, grown
 from stream_app.engine.outputs import Predictions
 from stream_app.events.batch import ACCEPTED, LABEL
 from stream_app.events.columns import NO_NAME, Names, take_codes
+from stream_app.events.decoding.decoder import DEFAULT_MODEL
 from stream_app.events.decoding.fields import texts_of
 from stream_app.monitoring.pages.history import History
 
@@ -121,7 +122,7 @@ class Scorer:
     def _arrived(self, served: ChunkOutputs) -> tuple[Array, Array]:
         """The model and the class of each label event."""
         tables = served.labels
-        models = [self.models.of(table.models) for table in tables]
+        models = [self.models.of(table.models.or_else(DEFAULT_MODEL)) for table in tables]
         classes = [np.where(table.status == ACCEPTED, self.classes.of(table.classes), NO_NAME) for table in tables]
         return np.concatenate(models), np.concatenate(classes)
 

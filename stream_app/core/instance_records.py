@@ -21,9 +21,9 @@ INSTANCE_RECORD = record(
     reason=np.int8,
 )
 
-# Kept apart from the records, so that a late label leaves their pages of a snapshot unchanged.
 OUTCOME = record(
     closed_at=np.int64,  # the number of the event that ended its wait
     label=np.int32,  # the code of its latest label
     queue=np.int8,
+    is_erased=np.bool_,  # its features are gone, and it is never learned
 )

@@ -29,10 +29,13 @@ STEP = record(
     seen=np.int64,  # how many it has seen by now, this step's included
     version=np.int64,  # how many labels it has learned, this step's included
     time=np.int64,  # now, in milliseconds; never decreases
+    event_time=np.int64,  # the timestamp of that event, which may lie before `time`
     numbers_at=np.int64,
     width=np.int32,
     terms_at=np.int64,
     term_count=np.int32,
+    extras_at=np.int64,
+    extra_count=np.int32,
     carried_confidence=np.float32,  # PREDICT: NaN unless the instance carries probabilities
     concept=np.int32,  # PREDICT: set by `serve`
     indicators=(np.float32, (MOST_INDICATORS,)),  # PREDICT: for the report; NaN unless the strategy sets them
@@ -51,6 +54,7 @@ class StepBatch(NamedTuple):
     outcomes: Array  # OUTCOME by slot
     budgets: Array  # BUDGET by model
     rankings: Array  # RANKED[step, rank]: the likeliest classes, ended early by NO_CLASS
+    extras: Array  # uint16: zeros on PREDICT, and what that step leaves there comes back with each LEARN step
 
 
 @view_kernel
@@ -61,6 +65,11 @@ def numbers_of(rows: Rows, row: Record) -> Array:
 @view_kernel
 def terms_of(rows: Rows, row: Record) -> Array:
     return rows.terms[row.terms_at : row.terms_at + row.term_count]
+
+
+@view_kernel
+def extras_of(batch: StepBatch, step: Record) -> Array:
+    return batch.extras[step.extras_at : step.extras_at + step.extra_count]
 
 
 @kernel
@@ -95,15 +104,13 @@ def serve(batch: StepBatch, index: int, probabilities: Array, classes: int, conc
 
 
 @inline_kernel
-def ask_about(batch: StepBatch, index: int, slot: int, position: int, reason: int) -> bool:
+def ask_about(batch: StepBatch, index: int, slot: int, reason: int) -> bool:
     """At step `index`, claim a request for an instance. False if it waits no more, was requested, or is over budget."""
     step = batch.steps[index]
-    if slot >= len(batch.instance_records):
+    instance, outcome = batch.instance_records[slot], batch.outcomes[slot]
+    if instance.reason != NOT_REQUESTED or outcome.closed_at <= step.sequence or outcome.is_erased:
         return False
-    instance = batch.instance_records[slot]
-    if instance.model != step.model or instance.position != position or instance.reason != NOT_REQUESTED:
-        return False
-    if batch.outcomes[slot].closed_at <= step.sequence or not spend(batch.budgets[step.model]):
+    if not spend(batch.budgets[step.model]):
         return False
     instance.reason = reason
     return True
@@ -113,7 +120,7 @@ def ask_about(batch: StepBatch, index: int, slot: int, position: int, reason: in
 def ask(batch: StepBatch, index: int, reason: int) -> bool:
     """Request the label of the instance that step `index` has just served, if the budget allows."""
     step = batch.steps[index]
-    granted = ask_about(batch, index, step.slot, step.position, reason)
+    granted = ask_about(batch, index, step.slot, reason)
     if granted:
         step.reason = reason
     return granted

@@ -1,9 +1,10 @@
 """What the Engine asks of a strategy, and what a strategy reports back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
+from stream_app.core.compiled import Array
 from stream_app.core.rows import Column, Shape, Term
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
@@ -41,10 +42,17 @@ class PastRequest(NamedTuple):
     slot: int
 
 
+class AsksAboutPast(Protocol):
+    """The Engine gives such a strategy the means to find earlier instances, which may lie on disk."""
+
+    # From a model and rising positions to their slots in this batch. Negative for some that wait no more.
+    slots_by_position: Callable[[int, Array], Array]
+
+
 class Traits(NamedTuple):
     """What the Engine and its callers must know of a kind of strategy."""
 
-    asks_about_past: bool = False  # it makes `PastRequest`s
+    asks_about_past: bool = False  # it is an `AsksAboutPast`, and makes `PastRequest`s
     serves_carried: bool = False  # its predictions are those that the instances carry
     indicators: tuple[str, ...] = ()  # the names of what it writes to `step.indicators`
 

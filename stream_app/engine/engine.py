@@ -8,6 +8,7 @@ import numpy as np
 from stream_app.core.state.packing import Tree
 from stream_app.core.state.parts import Part
 from stream_app.engine import journal
+from stream_app.engine.memory.disk import Disk, RamDisk
 from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline
@@ -22,14 +23,15 @@ from stream_app.settings.topology import Topology
 class Engine:
     """One shard's models and short-term memory. Synchronous, and for one thread at a time."""
 
-    def __init__(self, topology: Topology) -> None:
+    def __init__(self, topology: Topology, disk: Disk | None = None) -> None:
+        """Without a disk, all of short-term memory stays in RAM."""
         self.topology = topology
-        self._shard = ShardState(topology)
+        self._shard = ShardState(topology, disk or RamDisk())
         self.traits = self._shard.traits
         self._pipeline = Pipeline(self._shard)
 
     def process(self, batch: Batch) -> Outputs:
-        """Where one batch ends and the next begins never changes an output."""
+        """Where one batch ends and the next begins never changes an output. After a DiskError, nothing has happened."""
         return self._pipeline.process(batch)
 
     def replay(self, entry: Tree) -> None:
@@ -49,13 +51,25 @@ class Engine:
         """The payload of an `import` command."""
         return control.export_model(self._shard, name)
 
+    def erase_some(self, now: int) -> bool:
+        """Rewrite a segment without what was withdrawn or forgotten, if that is due at `now` milliseconds.
+
+        It changes no result. Returns whether it has just finished, so that a snapshot would hold none of that.
+        """
+        return self._shard.memory.erase_some(now) is True
+
+    def erase_all(self) -> None:
+        while self._shard.memory.erase_some(None) is False:
+            pass
+
     def parts(self) -> Iterator[Part]:
         """A snapshot."""
         return self._shard.parts()
 
     @classmethod
-    def restore(cls, topology: Topology, parts: Iterable[tuple[str, bytes]]) -> Self:
-        engine = cls(topology)
+    def restore(cls, topology: Topology, parts: Iterable[tuple[str, bytes]], disk: Disk | None = None) -> Self:
+        """`parts` may leave out the files of segments that the disk has, or can get."""
+        engine = cls(topology, disk)
         engine._shard.restore(parts)
         return engine
 

@@ -20,12 +20,12 @@ from stream_app.core.state.layout import (
 )
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
-from stream_app.engine.memory.join import ARRIVED
+from stream_app.engine.memory.join_state import ARRIVED
 from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline, StrategyReports
 from stream_app.engine.shard_state import ShardState
-from stream_app.events.batch import INSTANCE, LABEL, Batch, Carried, Instances, Labels
+from stream_app.events.batch import FOREIGN_INSTANCE, FOREIGN_LABEL, INSTANCE, LABEL, Batch, Carried, Instances, Labels
 from stream_app.events.columns import Names, Texts
 from stream_app.events.decoding.cells import take_rows
 
@@ -40,6 +40,7 @@ COUNTED = ("kind", "evidence", "action")
     reasons=Values(np.int8, "prediction"),
     requests=Json(list[tuple[str, str, str]]),
     events=Json(list[tuple[str, str, str, str]]),
+    admits_every_name=Json(bool),
 )
 class JournalledBatch(NamedTuple):
     batch: Batch
@@ -49,6 +50,7 @@ class JournalledBatch(NamedTuple):
     reasons: Array  # why its label was requested
     requests: list[tuple[str, ...]]  # a model, an id and a reason
     events: list[tuple[str, ...]]  # a model, then COUNTED
+    admits_every_name: bool = False  # as in format 1
 
 
 def journal_entry(batch: Batch, outputs: Outputs) -> Tree:
@@ -74,6 +76,8 @@ def replay(tree: Tree, shard: ShardState, pipeline: Pipeline) -> None:
         _amend_requests(entry, shard, step_batch, predicted, reports)
         reports.events.clear()
 
+    if entry.admits_every_name:
+        shard.admission.admit_every_name(entry.batch)
     pipeline.process(entry.batch, amend)
     for model, *counted in entry.events:
         shard.announce(shard.admission.find(model), dict(zip(COUNTED, counted, strict=True)))
@@ -104,7 +108,9 @@ def _amend_requests(
         budget["spent_in_period"] = max(0, budget["spent_in_period"] + count)
     if len(emitted) > np.count_nonzero(entry.reasons) or reports.past_requests:
         instance_records["reason"][computed] = NOT_REQUESTED
-        reasons = {shard.memory.find(model, id_): REQUEST_REASONS.index(reason) for model, id_, reason in emitted}
+        reasons = {
+            shard.memory.slot_by_id(model, id_): REQUEST_REASONS.index(why) for model, id_, why in entry.requests
+        }
         reasons.pop(NOWHERE, None)
         instance_records["reason"][list(reasons)] = list(reasons.values())
         asked_at_once = predicted[entry.reasons != NOT_REQUESTED]
@@ -118,12 +124,16 @@ def _amend_requests(
 def _only_used_rows(batch: Batch) -> Batch:
     """A table may hold other shards' rows too."""
     instances, labels, events, complete_until = batch
-    is_instance, is_label = events["kind"] == INSTANCE, events["kind"] == LABEL
-    if is_instance.sum() >= len(instances.status) and is_label.sum() >= len(labels.status):
+    is_own, is_label = events["kind"] == INSTANCE, (events["kind"] == LABEL) | (events["kind"] == FOREIGN_LABEL)
+    if is_own.sum() >= len(instances.status) and is_label.sum() >= len(labels.status):
         return batch
+    is_instance = is_own | (events["kind"] == FOREIGN_INSTANCE)
     events, rows = events.copy(), events["row"][is_instance]
     carried = Carried(instances.carried.labels.take(rows), instances.carried.confidences[rows])
-    instances = Instances(*_identities(instances, rows), take_rows(instances.cells, rows), carried)
+    # Of another shard's instance, only the id and the model are kept.
+    cells = take_rows(instances.cells, rows[is_own[is_instance]])
+    cells = cells._replace(starts=cells.starts[np.concatenate(([0], np.cumsum(is_own[is_instance])))])
+    instances = Instances(*_identities(instances, rows), cells, carried)
     events["row"][is_instance], rows = np.arange(len(rows)), events["row"][is_label]
     events["row"][is_label] = np.arange(len(rows))
     return Batch(instances, Labels(*_identities(labels, rows), labels.classes.take(rows)), events, complete_until)

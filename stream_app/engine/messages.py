@@ -9,10 +9,13 @@ import orjson
 
 from stream_app.core.instance_records import REQUEST_REASONS
 from stream_app.core.strategy import Change
+from stream_app.engine.memory.early_labels import EarlyLabel
+from stream_app.engine.memory.join_state import AMBIGUOUS, ONE_CLASS_TOO_MANY
 from stream_app.engine.outputs import Message, Refusal
 from stream_app.events.batch import LABEL
 from stream_app.events.features.names import feature_name
 from stream_app.events.features.schema import Schema
+from stream_app.settings.topology import Topology
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -69,7 +72,23 @@ def label_request(id_: str, model: str, reason: int, time: int, expire_after: in
     return {"id": id_, "model": model, "reason": REQUEST_REASONS[reason], "expires_at": expires_at}
 
 
-def unmatched_label(id_: str, model: str, label: str, partition: int, offset: int) -> Refusal:
-    detail = "Its instance never came, or had expired, within the limits memory.max_early and memory.early_age."
-    payload = orjson.dumps({"id": id_, "model": model, "label": label})
-    return Refusal(LABEL, partition, offset, "unmatched_label", detail, payload)
+def why_refused(kind: int, topology: Topology) -> tuple[str, str]:
+    """The reason and the detail for a kind of match that is a refused label."""
+    if kind == AMBIGUOUS:
+        return "ambiguous_label", "It names no model, and instances of several models have its id."
+    if kind == ONE_CLASS_TOO_MANY:
+        return (
+            "too_many_classes",
+            f"There are already {topology.models.max_classes:,}, which is the limit models.max_classes.",
+        )
+    return (
+        "unmatched_label",
+        "Its instance never came, or had expired, within the limits memory.max_early and memory.early_age.",
+    )
+
+
+def refused_label(kind: int, label: EarlyLabel, topology: Topology) -> Refusal:
+    """One that waited, so that its record is long gone."""
+    message: Message = {"id": label.id} | ({} if label.model is None else {"model": label.model})
+    message |= {"withdraw": True} if label.label is None else {"label": label.label}
+    return Refusal(LABEL, label.partition, label.offset, *why_refused(kind, topology), orjson.dumps(message))

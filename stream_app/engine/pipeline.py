@@ -3,22 +3,23 @@
 import traceback
 from collections.abc import Callable
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from stream_app.core.compiled import Array, Record
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
-from stream_app.core.strategy import Change
-from stream_app.engine.memory.join import UNMATCHED, JoinInput
-from stream_app.engine.messages import change_event, plain_event, unmatched_label
+from stream_app.core.strategy import AsksAboutPast, Change
+from stream_app.engine.memory.join_state import LABELLED
+from stream_app.engine.memory.store import NOWHERE
+from stream_app.engine.messages import change_event, plain_event, refused_label, why_refused
 from stream_app.engine.models.directory import FAILED
 from stream_app.engine.outputs import Message, Outputs, Predictions, Refusal, Scored
 from stream_app.engine.quality.scoring import SCORED, SERVED, ScoringArrays, score
 from stream_app.engine.scheduler import Runs, Scheduler
 from stream_app.engine.scheduling import next_boundary
 from stream_app.engine.shard_state import ShardState
-from stream_app.events.batch import Batch
+from stream_app.events.batch import LABEL, Batch
 
 
 class StrategyReports(NamedTuple):
@@ -38,16 +39,19 @@ class Pipeline:
         self._shard, self._scheduler = shard, Scheduler()
         self._serves_carried = shard.traits.serves_carried
         self._checkpoint_every = shard.topology.models.checkpoint_every
+        self._disk_fault: Exception | None = None
 
     def process(self, batch: Batch, amend: Amendment | None = None) -> Outputs:
         shard = self._shard
+        shard.memory.prepare()
         admitted, refusals = shard.admission.admit(batch)
+        matches = shard.memory.join(batch, admitted, *self._encode(batch, admitted))
         shard.make_room()
-        matches = shard.memory.join(self._encode(batch, admitted), batch.complete_until)
         step_batch, runs = self._scheduler.step_batch(
             batch, matches, shard.memory.store, shard.admission.directory, shard.budgets
         )
         reports = self._run_strategies(step_batch, runs)
+        self._scheduler.keep_extras(step_batch, shard.memory.store)
         if amend is not None:
             amend(matches, self._scheduler.grouping.places, step_batch, reports)
         outputs = self._outputs(batch, matches, step_batch, reports, refusals)
@@ -55,16 +59,15 @@ class Pipeline:
         shard.cache.end_turn(len(batch.events))
         return outputs
 
-    def _encode(self, batch: Batch, admitted: Array) -> JoinInput:
+    def _encode(self, batch: Batch, admitted: Array) -> tuple[Array, Array, Array]:
         shard, encoder, directory = self._shard, self._shard.encoder, self._shard.admission.directory
         encoder.begin(batch.instances.cells, batch.events)
         runs = self._scheduler.instances_by_model(batch.events, admitted, directory)
         for number, start, stop in runs:
             model = shard.cache.use(number)
             model.schema = encoder.encode(model.schema, self._scheduler.grouping.order, start, stop)
-        ids, rows = (batch.instances.ids, batch.labels.ids), encoder.rows
-        words = rows.numbers.view(np.uint32), rows.terms.view(np.uint32)
-        return JoinInput(batch.events, admitted, *ids, rows.spans, *words, directory.models)
+        rows = encoder.rows
+        return rows.spans, rows.numbers.view(np.uint32), rows.terms.view(np.uint32)
 
     def _run_strategies(self, step_batch: StepBatch, runs: Runs) -> StrategyReports:
         """Each run is cut at a new class or a checkpoint, so that what is done there
@@ -88,6 +91,8 @@ class Pipeline:
         self, number: int, step_batch: StepBatch, start: int, stop: int, classes: int, reports: StrategyReports
     ) -> None:
         model = self._shard.cache.use(number)
+        if self._shard.traits.asks_about_past:
+            cast(AsksAboutPast, model.strategy).slots_by_position = self._slots_by_position
         try:
             for report in model.run(step_batch, start, stop, classes):
                 if isinstance(report, Change):
@@ -98,6 +103,8 @@ class Pipeline:
         except MemoryError:
             raise
         except Exception as error:
+            if error is self._disk_fault:
+                raise
             # One model's fault must not stop the others. It serves null until it is unfrozen, rolled back or replaced.
             self._shard.admission.directory.models[number]["mode"] = FAILED
             details = {"command": "fail", "detail": type(error).__name__}
@@ -105,6 +112,13 @@ class Pipeline:
                 (stop - 1, plain_event("control", step_batch.steps[stop - 1]["seen"], None, **details))
             )
             reports.failures.append(f"Model {self._shard.admission.model_names[number]!r}: {traceback.format_exc()}")
+
+    def _slots_by_position(self, model: int, positions: Array) -> Array:
+        try:
+            return self._shard.memory.slots_by_position(model, positions)
+        except Exception as error:
+            self._disk_fault = error  # which is no fault of the model that asked
+            raise
 
     def _at_boundary(self, number: int, step_batch: StepBatch, place: int, reports: StrategyReports) -> None:
         shard, step = self._shard, step_batch.steps[place]
@@ -138,7 +152,7 @@ class Pipeline:
         if requests or reports.past_requests:
             outputs.label_requests = self._requests(step_batch, reports)
         if unmatched:
-            refusals += map(self._unmatched, matches[matches["kind"] == UNMATCHED])
+            refusals += (self._refusal(batch, match) for match in matches[matches["kind"] > LABELLED])
         return outputs
 
     def _requests(self, step_batch: StepBatch, reports: StrategyReports) -> list[Message]:
@@ -156,7 +170,9 @@ class Pipeline:
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True), key=itemgetter(0))
         return [shard.request(shard.memory.id_of(slot), model, reason, time) for _, slot, model, reason, time in rows]
 
-    def _unmatched(self, match: Record) -> Refusal:
-        memory, names, slot = self._shard.memory, self._shard.vocabulary, int(match["slot"])
-        model, label = names.models[match["model"]], names.classes[match["code"]]
-        return unmatched_label(memory.id_of(slot), model, label, *memory.origin_of(slot))
+    def _refusal(self, batch: Batch, match: Record) -> Refusal:
+        slot, event, topology = int(match["slot"]), int(match["event"]), self._shard.topology
+        if slot != NOWHERE:
+            return refused_label(match["kind"], self._shard.memory.early_label(slot), topology)
+        *_, partition, offset = batch.events[event].item()
+        return Refusal(LABEL, partition, offset, *why_refused(match["kind"], topology), None, event)

@@ -7,7 +7,7 @@ from stream_app.core.rows import TERM
 from stream_app.core.steps import RANKED, RANKED_CLASSES, STEP, StepBatch
 from stream_app.engine.memory.store import Store
 from stream_app.engine.models.directory import Directory
-from stream_app.engine.scheduling import Grouping, StepArrays, group_instances, group_matches, write_steps
+from stream_app.engine.scheduling import Grouping, StepArrays, group_instances, group_matches, keep_extras, write_steps
 from stream_app.events.batch import Batch
 
 Runs = list[list[int]]  # a model, a start and a stop
@@ -21,6 +21,7 @@ class Scheduler:
         self.grouping = Grouping(owners, places, order, np.zeros((0, 3), np.int64), np.zeros(0, np.int64))
         self._steps, self._rankings = np.zeros(0, STEP), np.zeros((0, RANKED_CLASSES), RANKED)
         self._numbers, self._terms = np.zeros(0, np.float32), np.zeros(0, TERM)
+        self._extras, self._arrivals, self._has_extras = np.zeros(0, np.uint16), np.zeros(0, np.int32), False
         self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)
 
     def instances_by_model(self, events: Array, admitted: Array, directory: Directory) -> Runs:
@@ -33,17 +34,24 @@ class Scheduler:
     ) -> tuple[StepBatch, Runs]:
         """The steps of the matches. `grouping.places` then holds the step of each match."""
         self._make_room(len(matches), directory)
-        count, numbers, terms = group_matches(matches, store, directory, self.grouping)
+        count, numbers, terms, extras = group_matches(matches, store, directory, self.grouping)
         runs = self.grouping.runs[:count].tolist()
         if numbers > len(self._numbers) or terms > len(self._terms):
             self._numbers, self._terms = grown(self._numbers, numbers), grown(self._terms, terms)
             self._words = self._numbers.view(np.uint32), self._terms.view(np.uint32)
-        steps = self._steps[: runs[-1][2] if runs else 0]
-        arrays, confidences = StepArrays(steps, *self._words, self._rankings), batch.instances.carried.confidences
+        self._has_extras = extras > 0
+        if extras > len(self._extras) or (extras and len(store.links) > len(self._arrivals)):
+            self._extras, self._arrivals = grown(self._extras, extras), grown(self._arrivals, len(store.links))
+        steps, confidences = self._steps[: runs[-1][2] if runs else 0], batch.instances.carried.confidences
+        arrays = StepArrays(steps, *self._words, self._rankings, self._extras, self._arrivals)
         write_steps(matches, self.grouping.order, store, directory, batch.events, confidences, arrays)
-        return StepBatch(
-            steps, self._numbers, self._terms, store.instance_records, store.outcomes, budgets, self._rankings
-        ), runs
+        by_slot = store.instance_records, store.outcomes
+        return StepBatch(steps, self._numbers, self._terms, *by_slot, budgets, self._rankings, self._extras), runs
+
+    def keep_extras(self, step_batch: StepBatch, store: Store) -> None:
+        """Once the strategies have run."""
+        if self._has_extras:
+            keep_extras(store, step_batch.steps, step_batch.extras)
 
     def _make_room(self, items: int, directory: Directory) -> None:
         if items > len(self._steps) or len(directory.models) > len(self.grouping.cursors):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
+from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
 from stream_app.core.steps import LEARN, MOST_INDICATORS, PREDICT
-from stream_app.engine.memory.join import ARRIVED, LABELLED, NO_MODEL
-from stream_app.engine.memory.payloads import TERM_WORDS, read_payload
-from stream_app.engine.memory.store import Store
-from stream_app.engine.models.directory import RUNNING, Directory
+from stream_app.engine.memory.join_state import ARRIVED, LABELLED
+from stream_app.engine.memory.payloads import read_extras, read_payload, write_extras
+from stream_app.engine.memory.store import TERM_WORDS, Store
+from stream_app.engine.models.directory import NO_MODEL, RUNNING, Directory
 from stream_app.events.batch import INSTANCE
 
 NO_STEP = -1
@@ -57,21 +58,26 @@ def group_instances(events: Array, admitted: Array, grouping: Grouping) -> int:
     return _group(grouping, len(events))
 
 
+@inline_kernel
+def _is_learnable(match: Record, store: Store, directory: Directory) -> bool:
+    model = directory.models[match.model]
+    return model.mode == RUNNING and store.instance_records[match.slot].position >= model.learnable_from
+
+
 @kernel
-def group_matches(matches: Array, store: Store, directory: Directory, grouping: Grouping) -> tuple[int, int, int]:
-    """Returns the number of runs, and of the numbers and terms that the steps need."""
-    numbers = terms = 0
+def group_matches(matches: Array, store: Store, directory: Directory, grouping: Grouping) -> tuple[int, int, int, int]:
+    """Returns the number of runs, and of the numbers, terms and extras that the steps need."""
+    numbers = terms = extras = 0
     for at in range(len(matches)):
         match = matches[at]
-        model = directory.models[match.model]
-        is_learnable = model.mode == RUNNING and store.instance_records[match.slot].position >= model.learnable_from
-        if match.kind == ARRIVED or (match.kind == LABELLED and is_learnable):
+        if match.kind == ARRIVED or (match.kind == LABELLED and _is_learnable(match, store, directory)):
             grouping.owners[at] = match.model
             numbers += store.contents[match.slot].width
             terms += store.contents[match.slot].term_count
+            extras += store.contents[match.slot].extra_count
         else:
             grouping.owners[at] = NO_MODEL
-    return _group(grouping, len(matches)), numbers, terms
+    return _group(grouping, len(matches)), numbers, terms, extras
 
 
 @inline_kernel
@@ -98,9 +104,28 @@ class StepArrays(NamedTuple):
     numbers: Array
     terms: Array
     rankings: Array
+    extras: Array
+    arrivals: Array  # scratch, by slot: the place of a PREDICT step that has extras
 
 
-@kernel
+@part
+def _place_extras(store: Store, arrays: StepArrays, place: int, used: int) -> int:
+    """An instance's steps in one batch share their extras, as the first has yet to write them. Returns those used."""
+    step = arrays.steps[place]
+    step.extras_at, step.extra_count = used, store.contents[step.slot].extra_count
+    if step.extra_count == 0:
+        return used
+    arrival = arrays.arrivals[step.slot]
+    if step.kind == PREDICT:
+        arrays.arrivals[step.slot] = place
+    elif arrival < place and arrays.steps[arrival].slot == step.slot:
+        step.extras_at = arrays.steps[arrival].extras_at
+        return used
+    read_extras(store, step.slot, arrays.extras[used:])
+    return used + step.extra_count
+
+
+@whole
 def write_steps(
     matches: Array,
     order: Array,
@@ -110,12 +135,13 @@ def write_steps(
     confidences: Array,
     arrays: StepArrays,
 ) -> None:
-    numbers = terms = 0
+    numbers = terms = extras = 0
     for place in range(len(arrays.steps)):
         match, step = matches[order[place]], arrays.steps[place]
         instance, content = store.instance_records[match.slot], store.contents[match.slot]
         step.model, step.slot, step.event, step.sequence = match.model, match.slot, match.event, match.sequence
         step.position, step.seen, step.time = instance.position, match.seen, match.time
+        step.event_time = events[match.event].time
         step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
         step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
         step.carried_confidence = np.nan
@@ -129,7 +155,15 @@ def write_steps(
         step.numbers_at, step.width, step.terms_at, step.term_count = numbers, content.width, terms, content.term_count
         read_payload(store, match.slot, arrays.numbers[numbers:], arrays.terms[terms * TERM_WORDS :])
         numbers, terms = numbers + content.width, terms + content.term_count
+        extras = _place_extras(store, arrays, place, extras)
         arrays.rankings[place, 0].label = NO_CLASS
+
+
+@whole
+def keep_extras(store: Store, steps: Array, extras: Array) -> None:
+    for step in steps:
+        if step.kind == PREDICT and step.extra_count > 0:
+            write_extras(store, step.slot, extras[step.extras_at : step.extras_at + step.extra_count])
 
 
 @kernel

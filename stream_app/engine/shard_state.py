@@ -17,7 +17,9 @@ from stream_app.core.state.packing import Tree, checksum_of, pack
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
 from stream_app.engine.compatibility import identity_of, refuse_incompatible
+from stream_app.engine.memory.disk import Disk
 from stream_app.engine.memory.memory import ShortTermMemory
+from stream_app.engine.memory.snapshot import PREFIXES, MemorySnapshot
 from stream_app.engine.messages import label_request
 from stream_app.engine.models.admission import Admission
 from stream_app.engine.models.budgets import budgets_for
@@ -30,7 +32,7 @@ from stream_app.errors import StateError
 from stream_app.events.features.encoder import Encoder
 from stream_app.settings.topology import Topology
 
-HEAD, MEMORY = "head", "memory/"
+HEAD = "head"
 ALL_MODELS = "all"
 
 
@@ -47,12 +49,13 @@ HEAD_LAYOUT = Fields(
 
 
 class ShardState:
-    def __init__(self, topology: Topology) -> None:
+    def __init__(self, topology: Topology, disk: Disk) -> None:
         self.topology = topology
         self.traits = new_strategy(topology).traits  # making one also checks its settings
         self.admission = Admission(topology)
         self.encoder = Encoder(topology.features)
-        self.memory = ShortTermMemory(topology.memory, topology.labelling)
+        self.memory = ShortTermMemory(topology, self.admission, disk)
+        self._stored_memory = MemorySnapshot(self.memory)
         self.cache = ModelCache(topology)
         self.scores = quality.new_scores()
         self.budgets = np.zeros(0, BUDGET)
@@ -85,8 +88,7 @@ class ShardState:
     def parts(self) -> Iterator[Part]:
         head = pack(self._head())
         yield Part(HEAD, checksum_of(head), partial(bytes, head))
-        for name, rows in self.memory.pages():
-            yield Part(MEMORY + name, checksum_of(rows.view(np.uint8)), partial(pack, rows))
+        yield from self._stored_memory.parts()
         yield from self.cache.parts()
 
     def restore(self, parts: Iterable[tuple[str, bytes]]) -> None:
@@ -101,16 +103,16 @@ class ShardState:
             raise StateError("The snapshot has no head.")
         for source in (early, rest):
             for name, data in source:
-                if name.startswith(MEMORY):
-                    self.memory.restore_page(name.removeprefix(MEMORY), read(data, "page"))
+                if name.startswith(PREFIXES):
+                    self._stored_memory.restore_part(name, data)
                 else:
                     self.cache.restore_part(name, data)
-        self.memory.finish_restore()
+        self._stored_memory.finish_restore()
         self.cache.finish_restore()
 
     def _owners(self) -> list[Any]:
         """Of the parts of the head that are checked by their own layouts."""
-        return [self.admission, self.encoder, self.memory, self.cache]
+        return [self.admission, self.encoder, self._stored_memory, self.cache]
 
     def _head(self) -> Tree:
         states = (owner.state() for owner in self._owners())

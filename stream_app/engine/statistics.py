@@ -22,14 +22,17 @@ def _accounts(shard: ShardState, counts: dict[str, int], early: int) -> Statisti
     """In each, `in` is the sum of the others."""
     intake = shard.admission.directory.intake
 
-    def account(kind: int, **fates: int) -> Statistics:
+    def account(kind: int, refused_later: int = 0, **fates: int) -> Statistics:
         rejected, skipped = intake[kind, [REJECTED, SKIPPED]].tolist()
+        rejected += refused_later
         return {"in": int(intake[kind].sum()), **fates, "rejected": rejected, "skipped": skipped}
 
-    labels = {name: counts[name] for name in ("joined", "corrected", "unmatched")}
+    labels = {name: counts[name] for name in ("joined", "corrected", "withdrawn", "unmatched")}
     return {
         "instances": account(INSTANCE, predicted=counts["predicted"], duplicate=counts["duplicate_instances"]),
-        "labels": account(LABEL, waiting=early, duplicate=counts["duplicate_labels"], **labels),
+        "labels": account(
+            LABEL, counts["rejected_labels"], waiting=early, duplicate=counts["duplicate_labels"], **labels
+        ),
     }
 
 
@@ -39,14 +42,14 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
     admission, encoding = shard.admission, shard.encoder.counts()
     shapes = [shape_of(model.schema, 0) for model in shard.cache.ready()]
     columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
-    classes = int(admission.directory.models["codes"].max(initial=0))
+    classes = int(admission.directory.models["labelled_codes"].max(initial=0))
     bounds = {
         **{
             f"memory.max_{name}": _bound(used, getattr(memory, f"max_{name}"), counts[f"over_max_{name}"])
             for name, used in sizes.items()
         },
         "models.max_models": _bound(len(admission.model_names), models.max_models, admission.refused["max_models"]),
-        "models.max_classes": _bound(classes, models.max_classes, admission.refused["max_classes"]),
+        "models.max_classes": _bound(classes, models.max_classes, counts["over_max_classes"]),
         "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.cache.over_max_in_memory),
         "features.max_columns": _bound(columns, features.max_columns, encoding["over_max_columns"]),
         "features.max_terms": _bound(terms, features.max_terms, encoding["over_max_terms"]),
@@ -90,8 +93,9 @@ def shard_statistics(shard: ShardState, models: int | None) -> Statistics:
     *delays, delay_sum = shard.scores.delays.tolist()
     return {
         **_accounts(shard, counts, sizes["early"]),
-        "memory": sizes,
-        "expired": counts["expired_by_age"] + counts["over_max_waiting"] + counts["over_max_megabytes"],
+        "memory": {name: size for name, size in sizes.items() if name != "gigabytes"},
+        "expired": counts["expired_by_age"]
+        + sum(counts[f"over_max_{it}"] for it in ("waiting", "megabytes", "gigabytes")),
         "presumed_labels": counts["presumed"],
         "unreadable_values": shard.encoder.counts()["unreadable"],
         "label_requests": int(shard.budgets["spent"].sum()),

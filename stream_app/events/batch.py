@@ -13,7 +13,8 @@ from stream_app.core.state.layout import (
 )
 from stream_app.events.columns import Names, Texts, are_codes, are_starts
 
-INSTANCE, LABEL, TICK = range(3)
+# The last two are events that another shard counts: an instance of which this one keeps only the id, and a label.
+INSTANCE, LABEL, TICK, FOREIGN_INSTANCE, FOREIGN_LABEL = range(5)
 ACCEPTED, REJECTED, SKIPPED = range(3)
 NO_LIMIT = np.iinfo(np.int64).max
 
@@ -69,8 +70,8 @@ class Instances(NamedTuple):
 class Labels(NamedTuple):
     status: Array
     ids: Texts
-    models: Names
-    classes: Names
+    models: Names  # code -1 where a label names no model
+    classes: Names  # code -1 where an accepted row withdraws its instance
 
     def is_consistent(self) -> bool:
         by_row = self.ids.starts[1:], self.models.codes, self.classes.codes

@@ -107,6 +107,10 @@ class Names(NamedTuple):
     def is_consistent(self) -> bool:
         return are_codes(self.codes, len(self.names))
 
+    def or_else(self, name: str) -> "Names":
+        """With this name for the rows that have none."""
+        return Names(np.where(self.codes == NO_NAME, np.int32(len(self.names)), self.codes), [*self.names, name])
+
     def take(self, rows: Array) -> "Names":
         codes, kept = take_codes(self.codes, rows)
         return Names(codes, [self.names[code] for code in kept.tolist()])

@@ -6,11 +6,23 @@ import struct
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL, REJECTED
-from stream_app.events.decoding.decoder import Decoded, Rejection
+from stream_app.engine.memory.index import shards_of_ids
+from stream_app.events.batch import (
+    ACCEPTED,
+    FOREIGN_INSTANCE,
+    FOREIGN_LABEL,
+    INSTANCE,
+    LABEL,
+    REJECTED,
+    Instances,
+    Labels,
+)
+from stream_app.events.columns import NO_NAME
+from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Rejection
 from stream_app.settings.topology import Topology
 
 MURMUR_SEED, MURMUR_FACTOR, WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
+IGNORED = -1  # in place of an event's kind
 
 
 def murmur2(data: bytes) -> int:
@@ -46,26 +58,44 @@ class Routing:
         """Leaves in each `rejections` those that this shard must report, a record in the wrong partition included."""
         if self._shards == 1:
             return events
-        is_own = np.ones(len(events), bool)
-        for kind, decoded in ((INSTANCE, instances), (LABEL, labels)):
-            owners = self._owners(decoded)
-            if self._is_keyed:
-                self._reject_strays(decoded, owners)
-            else:
-                is_own[events["kind"] == kind] = owners == self._shard
-                if self._shard != 0:
-                    decoded.rejections.clear()
-        return events if self._is_keyed else events[is_own]
+        if self._is_keyed:
+            for decoded in (instances, labels):
+                self._reject_strays(decoded)
+            return events
+        kinds = events["kind"].copy()
+        kinds[events["kind"] == INSTANCE] = self._instance_kinds(instances.table)
+        kinds[events["kind"] == LABEL] = self._label_kinds(labels.table)
+        if self._shard != 0:
+            instances.rejections.clear()
+            labels.rejections.clear()
+        own = events[kinds != IGNORED]
+        own["kind"] = kinds[kinds != IGNORED]
+        return own
 
-    def _owners(self, decoded: Decoded) -> Array:
-        codes, names = decoded.table.models
-        of_name = np.array([shard_of(name, self._shards) for name in names], np.int32)
-        owners = np.full(len(codes), self._shard if self._is_keyed else 0)
-        is_readable = decoded.table.status == ACCEPTED
-        owners[is_readable] = of_name[codes[is_readable]]
-        return owners
+    def _instance_kinds(self, table: Instances) -> Array:
+        """Every shard knows the ids of `default`, as those come first for a label without a model."""
+        is_default = np.array([name == DEFAULT_MODEL for name in table.models.names], bool)[table.models.codes]
+        is_remembered = (table.status == ACCEPTED) & (is_default | self._counts_labels_of(table))
+        return np.where(
+            self._owners(table, 0) == self._shard, INSTANCE, np.where(is_remembered, FOREIGN_INSTANCE, IGNORED)
+        )
 
-    def _reject_strays(self, decoded: Decoded, owners: Array) -> None:
+    def _label_kinds(self, table: Labels) -> Array:
+        is_readable, is_by_id = table.status == ACCEPTED, self._counts_labels_of(table)
+        is_unnamed = is_readable & (table.models.codes == NO_NAME)
+        is_counted = np.where(is_unnamed, is_by_id, self._owners(table, 0) == self._shard)
+        return np.where(is_counted, LABEL, np.where(is_unnamed | (is_readable & is_by_id), FOREIGN_LABEL, IGNORED))
+
+    def _counts_labels_of(self, table: Instances | Labels) -> Array:
+        return shards_of_ids(table.ids, self._shards) == self._shard
+
+    def _owners(self, table: Instances | Labels, otherwise: int) -> Array:
+        of_name = np.array([*(shard_of(name, self._shards) for name in table.models.names), otherwise], np.int32)
+        return np.where(table.status == ACCEPTED, of_name[table.models.codes], otherwise)
+
+    def _reject_strays(self, decoded: Decoded) -> None:
+        """A label without a model is for the shard that reads it."""
+        owners = self._owners(decoded.table, self._shard)
         for row in np.flatnonzero(owners != self._shard).tolist():
             decoded.table.status[row] = REJECTED
             decoded.rejections[row] = Rejection(

@@ -24,14 +24,20 @@ class Features(Section):
 
 
 class Memory(Section):
-    max_waiting: int = Field(1_000_000, ge=1, le=10**9)
+    max_gigabytes: float = Field(100, gt=0, le=250)
+    """Room for the waiting and answered instances of a shard, on disk and in Kafka. Answered ones give way first."""
+    resident_megabytes: float = Field(16, gt=0, le=65_536)
+    """How much of that stays in RAM before it goes to disk. It changes no result, and every snapshot writes it."""
+    max_waiting: int = Field(10**9, ge=1, le=10**9)
     """Instances that a shard keeps while they wait for a label. The oldest expires first."""
-    max_answered: int = Field(1_000_000, ge=0, le=10**9)
+    max_answered: int = Field(10**9, ge=0, le=10**9)
     """Labelled instances that it keeps, to know duplicates and learn corrections."""
     max_early: int = Field(1_000_000, ge=0, le=10**9)
     """Labels that it keeps while they wait for their instance. The oldest becomes a dead letter."""
-    max_megabytes: int = Field(4096, ge=1, le=65_536)
-    """Room for the ids and features of those instances. Answered ones give way first."""
+    max_megabytes: int = Field(1 << 20, ge=1, le=1 << 20)
+    """Room for the ids and features alone of those instances. Answered ones give way first."""
+    erase_every: Duration = 12 * 3_600_000
+    """How often, at most, the disk is rewritten without what has been withdrawn or forgotten."""
     waiting_age: Duration | None = None
     """How long an instance waits for its label, as in `30d`."""
     early_age: Duration | None = None

@@ -9,7 +9,7 @@ class Identity(Section):
     id: str = "id"
     """The path of the id. Where there is none, the record's key is the id."""
     model: str = "model"
-    """The path of the model's name. Where there is none, the model is `default`."""
+    """The path of the model's name. Where there is none, an instance's is `default`, and a label joins by its id."""
 
 
 class InstanceFields(Identity):
@@ -24,6 +24,8 @@ class InstanceFields(Identity):
 class LabelFields(Identity):
     label: str = "label"
     """The path of the class."""
+    withdraw: str = "withdraw"
+    """The path of a flag that is true where the instance has no true label, and is never to be learned."""
 
 
 class Messages(Section):

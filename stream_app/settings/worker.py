@@ -16,5 +16,7 @@ class WorkerSettings(Section):
     """Go on when unread records have aged out of an input topic, instead of stopping."""
     snapshot_after: Duration = 2_000
     """Write a snapshot once replaying the journal would take this long."""
+    state_dir: str | None = None
+    """The folder for short-term memory on disk, by default `reprise/state` in the user's cache folder."""
     stuck_after: Duration = 120_000
     """`/healthz` fails when a shard has spent this long on one step."""

@@ -22,7 +22,6 @@ from stream_app.core.steps import LEARN, StepBatch
 # The last four fields are named as in a step, so that a learner reads either.
 ENTRY = record(
     position=np.int64,
-    slot=np.int32,
     label=np.int32,  # NO_CLASS until it has one
     was_wrong=np.bool_,
     numbers_at=np.int64,
@@ -37,7 +36,7 @@ SPARE_ROWS = 32
 @stored(
     limit=NOT_STORED,
     used=RecordArray(USED, "entries numbers terms", 1),
-    entries=RecordArray(ENTRY, "position slot label was_wrong numbers_at terms_at width term_count", None),
+    entries=RecordArray(ENTRY, "position label was_wrong numbers_at terms_at width term_count", None),
     numbers=Values(np.float32, None),
     terms=TERMS_LAYOUT,
 )
@@ -155,7 +154,7 @@ def append_row(log: RowLog, numbers: Array, terms: Array, row: Record, label: in
     """Keep a step's or another log's row, for which the caller has made room."""
     used = log.used[0]
     entry = log.entries[used.entries]
-    entry.position, entry.slot, entry.label, entry.was_wrong = row.position, row.slot, label, was_wrong
+    entry.position, entry.label, entry.was_wrong = row.position, label, was_wrong
     entry.numbers_at, entry.width = used.numbers, row.width
     entry.terms_at, entry.term_count = used.terms, row.term_count
     _copy_part(numbers[row.numbers_at :], log.numbers[used.numbers :], row.width)

@@ -10,12 +10,9 @@ def test_a_model_past_the_bound_is_a_dead_letter_that_names_the_limit():
     engine = Engine(load_topology("static", ["models.max_models=2"]))
     outputs = process(engine, [instance(1, model, x=1) for model in "abca"] + [label(1, "y", "d")])
     assert outputs.predictions.models == ["a", "b"]
-    assert [(letter.reason, letter.event) for letter in outputs.dead_letters] == [
-        ("too_many_models", 2),
-        ("too_many_models", 4),
-    ]
+    assert [(letter.reason, letter.event) for letter in outputs.dead_letters] == [("too_many_models", 2)]
     assert "2, which is the limit models.max_models" in outputs.dead_letters[0].detail
-    assert engine.statistics()["bounds"]["models.max_models"] == {"used": 2, "limit": 2, "hits": 2}
+    assert engine.statistics()["bounds"]["models.max_models"] == {"used": 2, "limit": 2, "hits": 1}
     assert_balanced(engine.statistics())
 
 
@@ -58,6 +55,7 @@ def test_a_snapshot_needs_only_the_parts_that_changed():
     before = {part.name: (part.stamp, part.read()) for part in engine.parts()}
     process(engine, [label(0, "a", "small")])
     after = {part.name: (part.stamp, part.read()) for part in engine.parts()}
+    before |= dict.fromkeys(after.keys() - before.keys(), (None, None))
     changed = {name for name in after if after[name][0] != before[name][0]}
     assert changed == {name for name in after if after[name][1] != before[name][1]}
-    assert changed == {"head", "model/1", "memory/outcomes/32768", "memory/links/32768"}
+    assert changed == {"head", "model/1", "entries/0/0", "entries/1/0"}

@@ -26,11 +26,16 @@ TIGHT = {
     "labelling.budget": "30/100ms",
     "labelling.expire_after": "1h",
 }
+SILENCE = {"labelling.silence_means": "b", "labelling.silence_after": "40ms"}
+ON_DISK = {"memory.resident_megabytes": 0.001}  # three instances or so
 SETUPS = {
     "plain": ({}, ("default",)),
     "tight": (TIGHT, ("default",)),
     "models": ({"models.max_in_memory": 1, "models.max_models": 2}, ("eu", "eu", "eu", "us", "us", "asia")),
-    "silence": ({"labelling.silence_means": "b", "labelling.silence_after": "40ms"}, ("default",)),
+    "tight on disk": (TIGHT | ON_DISK, ("default",)),
+    "silence on disk": (SILENCE | ON_DISK, ("eu", "us", "default")),
+    "models on disk": (ON_DISK, ("eu", "eu", "us")),
+    "silence": (SILENCE, ("default",)),
 }
 CUTS = st.lists(st.integers(0, 1700), max_size=12)
 
@@ -56,7 +61,7 @@ def run(topology, messages, cuts=(), between=lambda engine, batch, outputs: engi
 @functools.cache
 def undisturbed(name, setup):
     overrides, models = SETUPS[setup]
-    topology, messages = load_topology(name, overrides), eventful_stream(len(setup), models=models)
+    topology, messages = load_topology(name, overrides), eventful_stream(len(setup), models=models, is_by_id=True)
     return topology, messages, run(topology, messages)
 
 
@@ -68,8 +73,10 @@ class TestEveryTopology:
         topology, messages, expected = undisturbed(name, setup)
         assert run(topology, messages, cuts) == expected
 
-    def test_batches_of_one_change_nothing(self, name):
-        topology, messages, expected = undisturbed(name, "tight")
+    @pytest.mark.parametrize("setup", ["tight on disk", "models on disk"])
+    def test_batches_of_one_change_nothing(self, name, setup):
+        """In one batch nothing is ever on disk, and here nearly everything is."""
+        topology, messages, expected = undisturbed(name, setup)
         assert run(topology, messages, range(len(messages))) == expected
 
     @settings(max_examples=10)
@@ -94,7 +101,9 @@ class TestEveryTopology:
 def test_the_streams_of_these_tests_reach_every_path():
     _, events, _, letters, statistics = undisturbed("referee", "tight")[2]
     assert {"drift", "warning", "new_class"} <= {event["kind"] for event in events}
-    assert min(statistics["labels"][fate] for fate in ("joined", "duplicate", "corrected", "unmatched")) > 0
+    assert (
+        min(statistics["labels"][fate] for fate in ("joined", "duplicate", "corrected", "withdrawn", "unmatched")) > 0
+    )
     assert statistics["instances"]["duplicate"] > 0
     assert statistics["expired"] > 0
     assert len(letters) == statistics["labels"]["unmatched"]

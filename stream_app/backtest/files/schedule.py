@@ -50,6 +50,9 @@ class Arrival:
         return Arrival(rows, milliseconds, share, labels == "requested")
 
 
+MOST_REMEMBERED = 1_000_000  # rows whose labels may still be requested, as they are kept in RAM
+
+
 class Step(NamedTuple):
     """Events in order. An instance's `row` is in the chunk, a label's in `labels`, and `offset` is the file's row."""
 
@@ -75,7 +78,7 @@ class Schedule:
 
     def __init__(self, arrival: Arrival, columns: Container[str], seed: int, remembered: int = 0) -> None:
         """`columns` are the roles that the file has. Requests may concern the last `remembered` rows."""
-        self.arrival, self.remembered = arrival, remembered
+        self.arrival, self.remembered = arrival, min(remembered, MOST_REMEMBERED)
         has_delay = arrival.delay_rows is not None or arrival.delay_milliseconds is not None
         self.by_label_time = "label_timestamp" in columns and not has_delay
         if self.by_label_time and "timestamp" not in columns:

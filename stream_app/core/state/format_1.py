@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.core.state import format_1_memory
 from stream_app.core.state.packing import Tree
 
 ALARM_NAMES = {
@@ -149,7 +150,19 @@ def _paper_part(tree: Tree) -> Tree:
     }
 
 
+def _without_slots(tree: Tree) -> Tree:
+    """Each row of a row log had its instance's place in short-term memory."""
+    if isinstance(tree, list):
+        return list(map(_without_slots, tree))
+    if not isinstance(tree, dict):
+        return tree
+    if "entries" in tree and "used" in tree:
+        return tree | {"entries": _renamed(tree["entries"], {}, ("slot",))}
+    return {key: _without_slots(part) for key, part in tree.items()}
+
+
 def _strategy(tree: Tree) -> Tree:
+    tree = _without_slots(tree)
     if "model" in tree:
         return _adaptive(tree)
     if "watched" in tree:
@@ -164,14 +177,15 @@ def _model(tree: Tree) -> Tree:
 
 def _head(tree: Tree) -> Tree:
     tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf")
-    tree["memory"]["counts"] = tree["memory"].pop("ledger")
     tree["admission"] |= tree["admission"].pop("names")
+    format_1_memory.migrate_head(tree)
     return tree
 
 
 def _journal(tree: Tree) -> Tree:
     command = {"text": tree["command"], "payload": tree["payload"]} if "command" in tree else None
-    return {"batch": tree.get("batch"), "command": command, "positions": tree["positions"]}
+    batch = tree["batch"] | {"admits_every_name": True} if "batch" in tree else None
+    return {"batch": batch, "command": command, "positions": tree["positions"]}
 
 
 def _save(tree: Tree) -> Tree:

@@ -6,7 +6,7 @@ from stream_app.core.state import format_1
 from stream_app.core.state.packing import Tree, format_of, unpack
 from stream_app.errors import StateError
 
-Document = Literal["head", "page", "model", "checkpoint", "journal", "manifest", "export", "save"]
+Document = Literal["head", "page", "segment", "model", "checkpoint", "journal", "manifest", "export", "save"]
 
 # For each released format, from 1 on: what turns each kind of document into the next format's.
 MIGRATIONS = (format_1.MIGRATION,)

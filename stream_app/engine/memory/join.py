@@ -1,306 +1,269 @@
-"""The join: each event meets what short-term memory holds for its model and id."""
+"""The join: each event meets what short-term memory holds for its id.
 
-from typing import NamedTuple
+A label without a model goes to every shard, as any may have its instance, and one shard counts it: the one that its id
+hashes to. That shard remembers the ids of the other shards' instances, and so knows the label's fate wherever it joins.
+"""
 
-import numpy as np
-
-from stream_app.core.compiled import Array, inline_kernel, kernel, record
-from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, STILL_WAITING
+from stream_app.core.compiled import Array
+from stream_app.core.compiled.hashing import ABSENT, look_up
+from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.instance_records import NO_CLASS
 from stream_app.engine.memory import index, payloads
+from stream_app.engine.memory.early_labels import class_hash_of, keep_label, room_for_label
+from stream_app.engine.memory.expiry import expire_one, is_older
+from stream_app.engine.memory.join_state import (
+    AMBIGUOUS,
+    ARRIVED,
+    FINISHED,
+    GOES_ON,
+    LABELLED,
+    MOST_MATCHES_AT_ONCE,
+    NEEDS_CLASS,
+    NEEDS_MATCHES,
+    NEEDS_ROOM,
+    NEVER,
+    ONE_CLASS_TOO_MANY,
+    WITHDRAWN,
+    JoinInput,
+    JoinState,
+    answer,
+    drop,
+    emit,
+    enter,
+    keep_only_id,
+    new_slot,
+)
 from stream_app.engine.memory.store import (
     ANSWERED,
-    DROPPED,
     EARLY,
-    FREE,
+    FOREIGN,
     NOWHERE,
+    TERM_WORDS,
     WAITING,
     Store,
-    dequeue,
-    enqueue,
-    live_slots,
-    take_slot,
+    feature_words,
+    has_room,
+    payload_words,
+    words_for,
 )
-from stream_app.events.batch import INSTANCE, LABEL
-from stream_app.events.columns import Texts, text_at
+from stream_app.engine.models.directory import NO_HASH, NO_MODEL, code_key
+from stream_app.events.batch import FOREIGN_INSTANCE, INSTANCE, LABEL
+from stream_app.events.columns import text_at
 
-NEVER = -1  # for an age limit that is not set
-NO_MODEL = -1  # for an event that is not to be joined
-ARRIVED, LABELLED, UNMATCHED = range(3)
-MOST_MATCHES_AT_ONCE = 2
-
-# What the Engine has made of an event's names. `code` is a label's class, or an instance's carried prediction.
-ADMITTED = record(model=np.int32, code=np.int32)
-
-# Something for the later stages to do.
-MATCH = record(
-    kind=np.int8,
-    model=np.int32,
-    slot=np.int32,
-    event=np.int32,
-    code=np.int32,
-    replaced=np.int32,  # the code that a correction replaces
-    sequence=np.int64,
-    time=np.int64,
-    seen=np.int64,
-)
-
-LIMITS = record(
-    max_waiting=np.int64,
-    max_answered=np.int64,
-    max_early=np.int64,
-    max_blocks=np.int64,
-    waiting_age=np.int64,
-    early_age=np.int64,
-    silence_after=np.int64,
-)
-
-JOIN_COUNTS = record(
-    sequence=np.int64,
-    clock=np.int64,
-    predicted=np.int64,
-    duplicate_instances=np.int64,
-    joined=np.int64,
-    duplicate_labels=np.int64,
-    corrected=np.int64,
-    unmatched=np.int64,
-    presumed=np.int64,
-    expired_by_age=np.int64,
-    over_max_waiting=np.int64,
-    over_max_answered=np.int64,
-    over_max_early=np.int64,
-    over_max_megabytes=np.int64,
-)
-
-JOIN_PROGRESS = record(event=np.int64, is_due=np.bool_, matches=np.int64, complete_until=np.int64)
-ORIGIN = record(offset=np.int64, partition=np.int64)  # stored in place of an early label's numbers
-ORIGIN_WORDS = ORIGIN.itemsize // payloads.WORD_BYTES
+NEW_CLASS, REFUSED = -3, -4  # in place of a code
+MOST_SLOTS_AT_ONCE = 3  # an instance, and its id alone after each of two early labels
 
 
-class JoinState(NamedTuple):
-    limits: Array  # one LIMITS
-    counts: Array  # one JOIN_COUNTS
-    progress: Array  # one JOIN_PROGRESS, through the present batch
-    matches: Array  # MATCH
-    origin: Array  # scratch: one ORIGIN
+@part
+def _code(state: JoinState, incoming: JoinInput, model: int, class_hash: int, is_label: bool, slot: int) -> int:
+    """Classes that are only ever carried have a bound of their own, so that they take no room from labels."""
+    if class_hash == NO_HASH:
+        return WITHDRAWN if is_label else NO_CLASS
+    if model == NO_MODEL:  # another shard's instance: this only has to tell its labels apart
+        return index.top_of(class_hash) if is_label else NO_CLASS
+    code, counts = look_up(incoming.names, code_key(model, class_hash)), incoming.models[model]
+    if code != ABSENT and (incoming.codes[code].is_labelled or not is_label):
+        return code
+    if (counts.labelled_codes if is_label else counts.codes - counts.labelled_codes) >= state.limits[0].max_classes:
+        return REFUSED
+    if code == ABSENT:
+        state.progress[0].needed, state.progress[0].class_slot = model, slot
+        return NEW_CLASS
+    incoming.codes[code].is_labelled = True
+    counts.labelled_codes += 1
+    return code
 
 
-class JoinInput(NamedTuple):
-    events: Array
-    admitted: Array  # ADMITTED by event
-    instance_ids: Texts
-    label_ids: Texts
-    spans: Array  # the encoded rows, their numbers and terms seen as words
-    numbers: Array
-    terms: Array
-    models: Array  # by model: `seen` and `silence_code`
-
-
-@inline_kernel
-def _emit(store: Store, state: JoinState, incoming: JoinInput, kind: int, slot: int, replaced: int) -> None:
-    progress, counts = state.progress[0], state.counts[0]
-    match = state.matches[progress.matches]
-    progress.matches += 1
-    match.kind, match.slot, match.event = kind, slot, progress.event
-    match.model, match.code, match.replaced = store.instance_records[slot].model, store.outcomes[slot].label, replaced
-    match.sequence, match.time, match.seen = counts.sequence, counts.clock, incoming.models[match.model].seen
-
-
-@inline_kernel
-def _move(store: Store, state: JoinState, slot: int, queue: int) -> None:
-    outcome = store.outcomes[slot]
-    outcome.closed_at = min(outcome.closed_at, state.counts[0].sequence)
-    dequeue(store, slot)
-    enqueue(store, slot, queue)
-
-
-@kernel
-def _drop(store: Store, state: JoinState, slot: int) -> None:
-    index.remove(store, slot)
-    store.usage[0].live_blocks -= payloads.blocks_for(payloads.words_in(store.contents[slot]))
-    _move(store, state, slot, DROPPED)
-
-
-@inline_kernel
-def _answer(store: Store, state: JoinState, incoming: JoinInput, slot: int) -> None:
-    _move(store, state, slot, ANSWERED)
-    _emit(store, state, incoming, LABELLED, slot, NO_CLASS)
-
-
-@kernel
-def _give_up_label(store: Store, state: JoinState, incoming: JoinInput, slot: int) -> None:
-    state.counts[0].unmatched += 1
-    _emit(store, state, incoming, UNMATCHED, slot, NO_CLASS)
-    _drop(store, state, slot)
-
-
-@inline_kernel
-def _is_due(store: Store, queue: int, age: int, now: int) -> bool:
-    return (
-        age != NEVER
-        and store.queues[queue].size > 0
-        and store.instance_records[store.queues[queue].head].time + age < now
-    )
-
-
-@inline_kernel
-def _expire_one(store: Store, state: JoinState, incoming: JoinInput) -> bool:
-    """Deal with the oldest slot that is over a bound or an age, if there is one."""
-    limits, counts = state.limits[0], state.counts[0]
-    waiting, answered, early = store.queues[WAITING], store.queues[ANSWERED], store.queues[EARLY]
-    now, is_full = min(counts.clock, state.progress[0].complete_until), store.usage[0].live_blocks > limits.max_blocks
-    if answered.size > limits.max_answered or (is_full and answered.size > 0):
-        counts.over_max_answered += not is_full
-        _drop(store, state, answered.head)
-    elif waiting.size > limits.max_waiting:
-        # A held label goes with its instance. Learning it would teach the model only the classes that speak up.
-        counts.over_max_waiting += 1
-        _drop(store, state, waiting.head)
-    elif is_full and waiting.size > 0:
-        counts.over_max_megabytes += 1
-        _drop(store, state, waiting.head)
-    elif early.size > limits.max_early or (is_full and early.size > 0):
-        counts.over_max_early += 1
-        _give_up_label(store, state, incoming, early.head)
-    elif _is_due(store, WAITING, limits.silence_after, now):
-        outcome = store.outcomes[waiting.head]
-        if outcome.label == NO_CLASS:
-            counts.presumed += 1
-            outcome.label = incoming.models[store.instance_records[waiting.head].model].silence_code
-        _answer(store, state, incoming, waiting.head)
-    elif _is_due(store, WAITING, limits.waiting_age, now):
-        counts.expired_by_age += 1
-        _drop(store, state, waiting.head)
-    elif _is_due(store, EARLY, limits.early_age, now):
-        _give_up_label(store, state, incoming, early.head)
+@part
+def _attach(store: Store, state: JoinState, incoming: JoinInput, slot: int, code: int, is_counted: bool) -> int:
+    """Give an instance a label, and return its slot. Under the silence policy it is held until the instance is old."""
+    fates, outcome = state.counts[0 if is_counted else 1], store.outcomes[slot]
+    replaced, queue = outcome.label, outcome.queue
+    if replaced == code:
+        fates.duplicate_labels += 1
+    elif replaced == WITHDRAWN or (outcome.is_erased and queue != FOREIGN and code != WITHDRAWN):
+        fates.withdrawn += 1
+    elif code == WITHDRAWN:
+        fates.withdrawn += 1
+        state.counts[0].erasures += queue != FOREIGN
+        return keep_only_id(store, state, slot, FOREIGN if queue == FOREIGN else ANSWERED, code)
     else:
-        return False
-    return True
-
-
-@inline_kernel
-def _open(store: Store, state: JoinState, model: int, hashed: int, queue: int) -> int:
-    slot = take_slot(store)
-    instance, outcome = store.instance_records[slot], store.outcomes[slot]
-    instance.model, instance.time, instance.position = model, state.counts[0].clock, NOWHERE
-    instance.served, instance.confidence, instance.carried, instance.reason = NO_CLASS, 0, NO_CLASS, NOT_REQUESTED
-    outcome.closed_at, outcome.label = STILL_WAITING, NO_CLASS
-    store.contents[slot].hash = hashed
-    index.insert(store, slot)
-    enqueue(store, slot, queue)
+        fates.joined += replaced == NO_CLASS
+        fates.corrected += replaced != NO_CLASS
+        if queue == FOREIGN:
+            return keep_only_id(store, state, slot, FOREIGN, code)
+        if queue == WAITING and state.limits[0].silence_after == NEVER:
+            answer(store, state, incoming, slot, code)
+            return slot
+        outcome.label = code
+        state.counts[0].held += queue == WAITING and replaced == NO_CLASS
+        if queue == ANSWERED:
+            emit(store, state, incoming, LABELLED, slot, replaced)
     return slot
 
 
-@inline_kernel
-def _attach(store: Store, state: JoinState, incoming: JoinInput, slot: int, code: int) -> None:
-    """Give a slot a label. Under the silence policy it is held until the instance is old enough."""
-    counts, outcome = state.counts[0], store.outcomes[slot]
-    replaced, outcome.label = outcome.label, code
-    if replaced == code:
-        counts.duplicate_labels += 1
-    elif replaced != NO_CLASS:
-        counts.corrected += 1
-        if outcome.queue == ANSWERED:
-            _emit(store, state, incoming, LABELLED, slot, replaced)
-    else:
-        counts.joined += 1
-        if state.limits[0].silence_after == NEVER:
-            _answer(store, state, incoming, slot)
+@part
+def _refuse(store: Store, state: JoinState, incoming: JoinInput, kind: int, slot: int, is_counted: bool) -> None:
+    state.counts[0].rejected_labels += is_counted
+    state.counts[0].over_max_classes += kind == ONE_CLASS_TOO_MANY
+    emit(store, state, incoming, kind, slot, NO_CLASS)
 
 
-@inline_kernel
-def _on_instance(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array) -> None:
-    model, span = incoming.admitted[at].model, incoming.spans[at]
-    hashed, early_code = index.key_hash(model, id_bytes), NO_CLASS
-    found = index.find(store, hashed, model, id_bytes)
-    if found != NOWHERE:
-        if store.outcomes[found].queue != EARLY:
-            state.counts[0].duplicate_instances += 1
-            return
-        early_code = store.outcomes[found].label
-        _drop(store, state, found)
-    slot = _open(store, state, model, hashed, WAITING)
-    numbers = incoming.numbers[span.numbers_at :][: span.width]
-    terms = incoming.terms[span.terms_at * payloads.TERM_WORDS :][: span.term_count * payloads.TERM_WORDS]
-    payloads.write_payload(store, store.contents[slot], id_bytes, numbers, terms)
-    store.instance_records[slot].position, store.instance_records[slot].carried = (
-        incoming.models[model].seen,
-        incoming.admitted[at].code,
-    )
-    incoming.models[model].seen += 1
+@part
+def _early_labels(store: Store, state: JoinState, named: int, unnamed: int) -> tuple[int, int]:
+    """The label that names the instance's model and the one that names none, in the order that they came."""
+    if unnamed == NOWHERE:
+        return named, unnamed
+    if store.outcomes[unnamed].queue == FOREIGN and is_older(store, state, unnamed, state.limits[0].early_age):
+        drop(store, state, unnamed)  # the shard that counts it has given it up
+        return named, NOWHERE
+    if named != NOWHERE and store.instance_records[named].position < store.instance_records[unnamed].position:
+        return named, unnamed
+    return unnamed, named
+
+
+@part
+def _early_code(store: Store, state: JoinState, incoming: JoinInput, model: int, slot: int) -> int:
+    return NO_CLASS if slot == NOWHERE else _code(state, incoming, model, class_hash_of(store, state, slot), True, slot)
+
+
+@part
+def _take_early_label(store: Store, state: JoinState, incoming: JoinInput, slot: int, label: int, code: int) -> int:
+    """Returns the instance's slot."""
+    if label == NOWHERE:
+        return slot
+    is_counted = store.outcomes[label].queue == EARLY
+    drop(store, state, label)
+    if code != REFUSED:
+        return _attach(store, state, incoming, slot, code, is_counted)
+    _refuse(store, state, incoming, ONE_CLASS_TOO_MANY, label, is_counted)
+    return slot
+
+
+@part
+def _open_instance(store: Store, state: JoinState, incoming: JoinInput, at: int, slot: int, carried: int) -> None:
+    """Its id is in `store.words` already."""
+    model, span, content = incoming.admitted[at].model, incoming.spans[at], store.contents[slot]
+    content.width, content.term_count, content.extra_count = span.width, span.term_count, span.extra_count
+    words = store.words[words_for(content.id_length) :]
+    payloads.copy(incoming.numbers[span.numbers_at :][: span.width], words)
+    payloads.copy(incoming.terms[span.terms_at * TERM_WORDS :][: span.term_count * TERM_WORDS], words[span.width :])
+    store.words[feature_words(content) : payload_words(content)] = 0
+    enter(store, slot, WAITING)
+    instance = store.instance_records[slot]
+    instance.model, instance.position = model, incoming.models[model].seen
+    instance.carried = NO_CLASS if carried == REFUSED else carried
+    state.counts[0].over_max_classes += carried == REFUSED
     state.counts[0].predicted += 1
-    _emit(store, state, incoming, ARRIVED, slot, NO_CLASS)
-    if early_code != NO_CLASS:
-        _attach(store, state, incoming, slot, early_code)
+    incoming.models[model].seen += 1
+    emit(store, state, incoming, ARRIVED, slot, NO_CLASS)
 
 
-@inline_kernel
-def _on_label(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array) -> None:
-    model, code = incoming.admitted[at].model, incoming.admitted[at].code
-    hashed = index.key_hash(model, id_bytes)
-    slot = index.find(store, hashed, model, id_bytes)
-    if slot != NOWHERE:
-        _attach(store, state, incoming, slot, code)
-        return
-    slot = _open(store, state, model, hashed, EARLY)
-    store.outcomes[slot].label = code
-    state.origin[0].partition, state.origin[0].offset = incoming.events[at].partition, incoming.events[at].offset
-    payloads.write_payload(store, store.contents[slot], id_bytes, state.origin.view(np.uint32), incoming.terms[:0])
+@part
+def _on_instance(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array) -> int:
+    admitted, span, key = incoming.admitted[at], incoming.spans[at], index.plain_key(id_bytes)
+    model, is_own = admitted.model, admitted.model != NO_MODEL
+    row_words = span.width + span.term_count * TERM_WORDS + words_for(2 * span.extra_count)
+    state.progress[0].needed = words_for(len(id_bytes)) + (row_words if is_own else 0)
+    if not has_room(store, MOST_SLOTS_AT_ONCE, state.progress[0].needed):
+        return NEEDS_ROOM
+    named, unnamed, _, others = index.find(store, key, admitted.owner, id_bytes)
+    if named != NOWHERE and store.outcomes[named].queue != EARLY:
+        state.counts[0].duplicate_instances += is_own
+        return GOES_ON
+
+    first, second = _early_labels(store, state, named, unnamed)
+    carried = _code(state, incoming, model, admitted.class_hash, False, NOWHERE)
+    first_code = NEW_CLASS if carried == NEW_CLASS else _early_code(store, state, incoming, model, first)
+    second_code = NEW_CLASS if first_code == NEW_CLASS else _early_code(store, state, incoming, model, second)
+    if second_code == NEW_CLASS:
+        return NEEDS_CLASS
+
+    slot = new_slot(store, state, admitted.owner, key, others >= index.MOST_PLAIN_KEYS, len(id_bytes))
+    store.contents[slot].is_shared = others > 0
+    payloads.stage_id(store, id_bytes)
+    if is_own:
+        _open_instance(store, state, incoming, at, slot, carried)
+    else:
+        enter(store, slot, FOREIGN)
+    slot = _take_early_label(store, state, incoming, slot, first, first_code)
+    _take_early_label(store, state, incoming, slot, second, second_code)
+    return GOES_ON
 
 
-@inline_kernel
-def _expire(store: Store, state: JoinState, incoming: JoinInput) -> bool:
-    """False if there is no more room for matches."""
-    while state.progress[0].matches + MOST_MATCHES_AT_ONCE <= len(state.matches):
-        if not _expire_one(store, state, incoming):
-            return True
-    return False
+@part
+def _on_early_label(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array, earlier: int) -> int:
+    """A different label replaces the one that waits, unless that is a withdrawal."""
+    is_counted, class_hash = incoming.events[at].kind == LABEL, incoming.admitted[at].class_hash
+    need = room_for_label(store, state, incoming, at, len(id_bytes))
+    if need != GOES_ON:
+        return need
+    if earlier != NOWHERE:
+        fates, replaced = state.counts[0 if is_counted else 1], class_hash_of(store, state, earlier)
+        if replaced == class_hash:
+            fates.duplicate_labels += 1
+        elif NO_HASH in (replaced, class_hash):
+            fates.withdrawn += 1
+        else:
+            fates.corrected += 1
+        if replaced in (class_hash, NO_HASH):
+            return GOES_ON
+        drop(store, state, earlier)
+    keep_label(store, state, incoming, at, index.plain_key(id_bytes), id_bytes, EARLY if is_counted else FOREIGN)
+    return GOES_ON
 
 
-@kernel
-def join(store: Store, state: JoinState, incoming: JoinInput) -> bool:
-    """Go on through the batch from where `progress` stands. Returns False when it needs more room for matches."""
+@part
+def _on_label(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array) -> int:
+    admitted, is_counted = incoming.admitted[at], incoming.events[at].kind == LABEL
+    is_named = admitted.owner != NO_HASH
+    state.progress[0].needed = words_for(len(id_bytes))
+    if not has_room(store, 1, state.progress[0].needed):
+        return NEEDS_ROOM
+    owner = admitted.owner if is_named else state.limits[0].default_owner
+    slot, unnamed, other, others = index.find(store, index.plain_key(id_bytes), owner, id_bytes)
+    if slot == NOWHERE or store.outcomes[slot].queue == EARLY:
+        if is_named:
+            return _on_early_label(store, state, incoming, at, id_bytes, slot) if is_counted else GOES_ON
+        if others == 0:
+            return _on_early_label(store, state, incoming, at, id_bytes, unnamed)
+        if others > 1 or store.contents[other].is_shared:
+            if is_counted:
+                _refuse(store, state, incoming, AMBIGUOUS, NOWHERE, True)
+            return GOES_ON
+        slot = other
+    # The label of an erased instance will not be learned, so it needs no class.
+    model = NO_MODEL if store.outcomes[slot].is_erased else store.instance_records[slot].model
+    code = _code(state, incoming, model, admitted.class_hash, True, NOWHERE)
+    if code == NEW_CLASS:
+        return NEEDS_CLASS
+    if code == REFUSED:
+        _refuse(store, state, incoming, ONE_CLASS_TOO_MANY, NOWHERE, is_counted)
+    else:
+        _attach(store, state, incoming, slot, code, is_counted)
+    return GOES_ON
+
+
+@whole
+def join(store: Store, state: JoinState, incoming: JoinInput) -> int:
+    """Go on through the batch from where `progress` stands. Returns FINISHED, or what it needs."""
     progress, counts = state.progress[0], state.counts[0]
     # An event's turn has two halves, each ended by expiry: first the clock moves, then the event is joined.
     while True:
-        if progress.event >= 0 and not _expire(store, state, incoming):
-            return False
-        if progress.is_due:
-            progress.is_due = False
+        if progress.matches + MOST_MATCHES_AT_ONCE > len(state.matches):
+            return NEEDS_MATCHES
+        need = expire_one(store, state, incoming) if progress.event >= 0 else FINISHED
+        if need == FINISHED and progress.is_due:
             event = incoming.events[progress.event]
-            if event.kind == INSTANCE:
-                _on_instance(store, state, incoming, progress.event, text_at(incoming.instance_ids, event.row))
-            elif event.kind == LABEL:
-                _on_label(store, state, incoming, progress.event, text_at(incoming.label_ids, event.row))
-        elif progress.event + 1 < len(incoming.events):
+            if event.kind in (INSTANCE, FOREIGN_INSTANCE):
+                need = _on_instance(store, state, incoming, progress.event, text_at(incoming.instance_ids, event.row))
+            else:
+                need = _on_label(store, state, incoming, progress.event, text_at(incoming.label_ids, event.row))
+            progress.is_due = need != GOES_ON
+        elif need == FINISHED and progress.event + 1 < len(incoming.events):
             progress.event += 1
-            progress.is_due = incoming.admitted[progress.event].model != NO_MODEL
+            progress.is_due, need = incoming.admitted[progress.event].is_accepted, GOES_ON
             counts.sequence += 1
             counts.clock = max(counts.clock, incoming.events[progress.event].time)
-        else:
-            return True
-
-
-@kernel
-def release_dropped(store: Store) -> None:
-    while store.queues[DROPPED].size > 0:
-        slot = store.queues[DROPPED].head
-        payloads.free_payload(store, store.contents[slot])
-        dequeue(store, slot)
-        enqueue(store, slot, FREE)
-
-
-@kernel
-def room_needed(store: Store, incoming: JoinInput) -> tuple[int, int, int, int]:
-    """The slots, blocks, index entries and scratch words that the batch would need if nothing in it joined."""
-    blocks = longest = 0
-    for at in range(len(incoming.events)):
-        event, span = incoming.events[at], incoming.spans[at]
-        if incoming.admitted[at].model == NO_MODEL:
-            continue
-        if event.kind == INSTANCE:
-            words = payloads.words_for(len(text_at(incoming.instance_ids, event.row)), span.width, span.term_count)
-        else:
-            words = payloads.words_for(len(text_at(incoming.label_ids, event.row)), ORIGIN_WORDS, 0)
-        blocks, longest = blocks + payloads.blocks_for(words), max(longest, words)
-    slots = live_slots(store) + len(incoming.events)
-    return slots, store.usage[0].live_blocks + blocks, slots, longest
+        if need != GOES_ON:
+            return need

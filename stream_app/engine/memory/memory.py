@@ -1,174 +1,166 @@
-"""Short-term memory for one shard: owns the store's arrays, and grows them ahead of the join."""
+"""Short-term memory for one shard: runs the join, and brings it what it needs from disk."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from stream_app.core.compiled import Array, grown, single
 from stream_app.core.compiled.kernels import unchecked
-from stream_app.core.instance_records import INSTANCE_RECORD, OUTCOME
-from stream_app.core.state.layout import (
-    Count,
-    Fields,
-    Json,
-    RecordArray,
-    Values,
-    require,
-)
-from stream_app.core.state.packing import Tree
-from stream_app.engine.memory import index, payloads
-from stream_app.engine.memory.join import (
+from stream_app.engine.memory import entries, fetching
+from stream_app.engine.memory.disk import Disk
+from stream_app.engine.memory.early_labels import EARLY_LABEL, EarlyLabel
+from stream_app.engine.memory.erasure import ERASURE_SCHEDULE, FORGOTTEN, erase_in_ram
+from stream_app.engine.memory.fetcher import Fetcher
+from stream_app.engine.memory.join import MOST_SLOTS_AT_ONCE, join
+from stream_app.engine.memory.join_state import (
+    FINISHED,
     JOIN_COUNTS,
     JOIN_PROGRESS,
-    LIMITS,
     MATCH,
-    NEVER,
-    ORIGIN,
+    MOST_MATCHES_AT_ONCE,
+    NEEDS_CLASS,
+    NEEDS_MATCHES,
+    NEEDS_NAMES,
+    NEEDS_OLDEST,
+    NEEDS_ROOM,
     JoinInput,
     JoinState,
-    join,
-    release_dropped,
-    room_needed,
 )
-from stream_app.engine.memory.store import ANSWERED, CONTENT, EARLY, LINK, NOWHERE, QUEUE, QUEUES, USAGE, WAITING, Store
-from stream_app.settings.engine import Labelling, Memory
+from stream_app.engine.memory.limits import GIGABYTE, MEGABYTE, limits_of
+from stream_app.engine.memory.searches import next_held, slot_by_id, slots_by_position
+from stream_app.engine.memory.segments import Segments
+from stream_app.engine.memory.slots import Slots
+from stream_app.engine.memory.store import ANSWERED, BLOCK_WORDS, EARLY, FOREIGN, NOWHERE, OLDEST, WAITING, Store
+from stream_app.engine.memory.upkeep import Upkeep
+from stream_app.engine.models.admission import Admission
+from stream_app.events.batch import Batch
+from stream_app.events.columns import Texts
+from stream_app.settings.topology import Topology
 
-BLOCK_BYTES = (payloads.BLOCK_WORDS + 1) * payloads.WORD_BYTES
-MEGABYTE = 1 << 20
-
-LAYOUT = Fields(
-    usage=RecordArray(USAGE, "slots blocks free_block free_blocks live_blocks", 1),
-    queues=RecordArray(QUEUE, "head tail size", QUEUES),
-    counts=RecordArray(
-        JOIN_COUNTS,
-        "sequence clock predicted duplicate_instances joined duplicate_labels corrected unmatched presumed "
-        "expired_by_age over_max_waiting over_max_answered over_max_early over_max_megabytes",
-        1,
-    ),
-    longest=Json(Count),
-)
-# By the stored name of its pages: an array of the store, and its layout.
-PAGED = {
-    "tickets": (
-        "instance_records",
-        RecordArray(INSTANCE_RECORD, "position time model confidence carried served reason", None),
-    ),
-    "outcomes": ("outcomes", RecordArray(OUTCOME, "closed_at label queue", None)),
-    "links": ("links", RecordArray(LINK, "earlier later", None)),
-    "contents": ("contents", RecordArray(CONTENT, "hash first_block term_count id_length width", None)),
-    "blocks": ("blocks", Values(np.uint32, None, payloads.BLOCK_WORDS)),
-    "next_blocks": ("next_blocks", Values(np.int32, None)),
-}
-BY_SLOT = ("instance_records", "outcomes", "links", "contents")
-BY_BLOCK = ("blocks", "next_blocks")
-MOST_SPARE_ROWS = 1 << 17
-PAGE_ROWS = 1 << 14
+NO_NAMES = Texts(np.zeros(0, np.uint8), np.zeros(0, np.int64))
+NO_SLOTS = np.zeros(0, np.int32)
 
 
 class ShortTermMemory:
-    def __init__(self, settings: Memory, labelling: Labelling) -> None:
-        queues = np.zeros(QUEUES, QUEUE)
-        queues["head"] = queues["tail"] = NOWHERE
-        self.store = Store(
-            usage=single(USAGE),
-            queues=queues,
-            instance_records=np.zeros(0, INSTANCE_RECORD),
-            outcomes=np.zeros(0, OUTCOME),
-            links=np.zeros(0, LINK),
-            contents=np.zeros(0, CONTENT),
-            blocks=np.zeros((0, payloads.BLOCK_WORDS), np.uint32),
-            next_blocks=np.zeros(0, np.int32),
-            table=np.zeros(1024, np.int64),
-            words=np.zeros(0, np.uint32),
-        )
-        ages = settings.waiting_age, settings.early_age, labelling.silence_after
-        limits = np.zeros(1, LIMITS)
-        limits[0] = (
-            *(settings.max_waiting, settings.max_answered, settings.max_early),
-            settings.max_megabytes * MEGABYTE // BLOCK_BYTES,
-            *(NEVER if age is None else age for age in ages),
-        )
-        counts = single(JOIN_COUNTS, clock=np.iinfo(np.int64).min)
-        self._state = JoinState(limits, counts, single(JOIN_PROGRESS), np.zeros(0, MATCH), single(ORIGIN))
-        self.counts = counts
+    def __init__(self, topology: Topology, admission: Admission, disk: Disk) -> None:
+        self._admission, self._erase_every = admission, topology.memory.erase_every
+        self._resident_bytes = int(topology.memory.resident_megabytes * MEGABYTE)
+        self.slots, self.segments = Slots(), Segments(disk)
+        self.fetcher = Fetcher(self.slots, self.segments)
+        self._upkeep = Upkeep(self.slots, self.segments, self.fetcher, self._resident_bytes)
+        counts = np.zeros(2, JOIN_COUNTS)
+        counts["clock"] = np.iinfo(np.int64).min
+        self.counts, self.erasure_schedule = counts[:1], single(ERASURE_SCHEDULE)
+        scratch = single(JOIN_PROGRESS), np.zeros(0, MATCH), NO_SLOTS, single(EARLY_LABEL)
+        self._state = JoinState(limits_of(topology), counts, *scratch)
+        self._default_owner = self._state.limits["default_owner"][0]
+        self._keys = np.zeros(0, np.uint64)
+        self._is_over_resident = True
 
-    def join(self, incoming: JoinInput, complete_until: int) -> Array:
-        """The batch's matches, good until the next."""
-        self._make_room(*room_needed(self.store, incoming))
-        self._state.progress[0] = (-1, False, 0, complete_until)
-        while not join(self.store, self._state, incoming):
-            size = max(len(self._state.matches) + 2, len(incoming.events))
-            self._state = self._state._replace(matches=grown(self._state.matches, size))
+    @property
+    def store(self) -> Store:
+        return self.slots.store
+
+    def prepare(self) -> None:
+        """Before a batch. This is where the disk is written, so that one that is full leaves everything as it was."""
+        if self._is_over_resident:
+            self._upkeep.spill(int(self.counts[0]["erasures"]))
+            self._is_over_resident = False
+        if self.fetcher.has_changed_segments:
+            self.fetcher.has_changed_segments = self._upkeep.compact(int(self.counts[0]["erasures"]))
+
+    def join(self, batch: Batch, admitted: Array, spans: Array, numbers: Array, terms: Array) -> Array:
+        """The batch's matches, good until the next. Its encoded numbers and terms are given as words."""
+        ids, directory = (batch.instances.ids, batch.labels.ids), self._admission.directory
+        incoming = JoinInput(batch.events, admitted, *ids, NO_NAMES, spans, numbers, terms, *directory[:3])
+        if self.segments.names:
+            self._fetch_for(incoming)
+        self._state.progress[0] = (-1, False, 0, batch.complete_until, len(self._state.held), 0, 0)
+        while (need := join(self.slots.store, self._state, incoming)) != FINISHED:
+            incoming = self._provide(need, batch, incoming)
         return self._state.matches[: self._state.progress.item()[2]]
 
     def end_batch(self) -> None:
-        release_dropped(self.store)
+        if len(self.fetcher.fetched):
+            self.fetcher.put_back()
+        self._is_over_resident = unchecked(entries.free_dropped)(self.slots.store) > self._resident_bytes
 
     def id_of(self, slot: int) -> str:
-        length = unchecked(payloads.read_id)(self.store, slot)
-        return self.store.words.view(np.uint8)[:length].tobytes().decode()
+        words, length = self.slots.payload_of(slot)
+        return words.tobytes()[:length].decode()
 
-    def origin_of(self, slot: int) -> tuple[int, int]:
-        """The partition and offset of an early label."""
-        origin = single(ORIGIN)
-        words = origin.view(np.uint32)
-        payloads.read_payload(self.store, slot, words, words[:0])
-        return int(origin[0]["partition"]), int(origin[0]["offset"])
+    def early_label(self, slot: int) -> EarlyLabel:
+        return EarlyLabel.of(*self.slots.payload_of(slot))
 
-    def find(self, model: int, id_: str) -> int:
-        id_bytes = np.frombuffer(bytearray(id_, "utf-8"), np.uint8)
-        return index.find(self.store, index.key_hash(model, id_bytes), model, id_bytes)
+    def slot_by_id(self, model: str, id_: str) -> int:
+        """Within a batch, as the next is."""
+        return slot_by_id(self.slots, self.fetcher, model, id_)
+
+    def slots_by_position(self, model: int, positions: Array) -> Array:
+        return slots_by_position(self.slots, self.segments, self.fetcher, model, positions)
+
+    def forget(self, model: int, term: int) -> None:
+        """Erase the features of the model's instances that hold this term. None of them is learned from now on."""
+        self.counts["erasures"] += 1
+        seen = self._admission.directory.models[model]["seen"]
+        value = single(FORGOTTEN, model=model, term=term, before=seen, erasure=self.counts["erasures"])
+        erase_in_ram(self.store, value)
+        self.fetcher.forgotten = np.concatenate((self.fetcher.forgotten, value), dtype=FORGOTTEN)
+
+    def erase_some(self, now: int | None) -> bool | None:
+        """See `Engine.erase_some`."""
+        schedule, erasures = self.erasure_schedule[0], int(self.counts[0]["erasures"])
+        if now is None:
+            schedule["up_to"] = erasures
+        elif schedule["done"] == schedule["up_to"] < erasures and abs(now - schedule["began_at"]) >= self._erase_every:
+            schedule["up_to"], schedule["began_at"] = erasures, now
+        if schedule["done"] == schedule["up_to"]:
+            return None
+        if self._upkeep.erase(int(schedule["up_to"]), erasures):
+            return False
+        schedule["done"], forgotten = schedule["up_to"], self.fetcher.forgotten
+        self.fetcher.forgotten = forgotten[forgotten["erasure"] > schedule["done"]]
+        return True
 
     def sizes(self) -> dict[str, Any]:
-        sizes = self.store.queues["size"].tolist()
-        megabytes = int(self.store.usage[0]["live_blocks"]) * BLOCK_BYTES / MEGABYTE
-        return {"waiting": sizes[WAITING], "answered": sizes[ANSWERED], "early": sizes[EARLY], "megabytes": megabytes}
+        sizes, features, charged = (
+            self.store.queues[name].tolist() for name in ("size", "feature_bytes", "charged_bytes")
+        )
+        return {
+            "waiting": sizes[WAITING],
+            "answered": sizes[ANSWERED],
+            "early": sizes[EARLY],
+            "megabytes": sum(features[:FOREIGN]) / MEGABYTE,
+            "gigabytes": sum(charged) / GIGABYTE,
+        }
 
-    def state(self) -> Tree:
-        """All but the pages."""
-        return LAYOUT.dump((self.store.usage, self.store.queues, self.counts, len(self.store.words)))
+    def _fetch_for(self, incoming: JoinInput) -> None:
+        self._keys = grown(self._keys, 2 * len(incoming.events))
+        count = fetching.keys_of_events(incoming, self._default_owner, self.segments.has_qualified, self._keys)
+        self.fetcher.by_keys(self._keys[:count])
 
-    def pages(self) -> Iterator[tuple[str, Array]]:
-        """Views of the large arrays, which must not outlive the next batch: it may move them."""
-        for stored_name, (name, layout) in PAGED.items():
-            used = int(self.store.usage[0]["slots" if name in BY_SLOT else "blocks"])
-            for start in range(0, used, PAGE_ROWS):
-                yield (
-                    f"{stored_name}/{start}",
-                    layout.dump(getattr(self.store, name)[start : min(used, start + PAGE_ROWS)]),
-                )
-
-    def restore(self, state: Tree) -> None:
-        """Follow with `restore_page` for each page, then `finish_restore`."""
-        self.store.usage[:], self.store.queues[:], self.counts[:], longest = LAYOUT.load(state)
-        usage, sizes = self.store.usage[0], self.store.queues["size"]
-        live = int(sizes[WAITING] + sizes[ANSWERED] + sizes[EARLY])
-        self._make_room(int(usage["slots"]), int(usage["blocks"]), live, longest)
-        self._missing = {name: len(rows) for name, rows in self.pages()}
-
-    def restore_page(self, page: str, rows: Array) -> None:
-        require(page in self._missing, f"has an unknown page {page!r}")
-        stored_name, start = page.split("/")
-        name, layout = PAGED[stored_name]
-        rows = layout.load(rows)
-        require(len(rows) == self._missing.pop(page), f"has a page {page!r} of the wrong length")
-        getattr(self.store, name)[int(start) : int(start) + len(rows)] = rows
-
-    def finish_restore(self) -> None:
-        require(not self._missing, f"lacks the pages {list(self._missing)[:3]}")
-        index.rebuild(self.store)
-
-    def _make_room(self, slots: int, blocks: int, entries: int, words: int) -> None:
-        store = self.store
-        for names, rows in ((BY_SLOT, slots), (BY_BLOCK, blocks)):
-            if rows > len(getattr(store, names[0])):
-                for array in (getattr(store, name) for name in names):
-                    # In place, which for a large array remaps its pages: no pause, and never two copies.
-                    array.resize((rows + min(rows, MOST_SPARE_ROWS), *array.shape[1:]), refcheck=False)
-        if entries > index.MAX_LOAD * len(store.table):
-            larger = np.zeros(int(entries * 1.5 / index.MAX_LOAD), np.int64)
-            index.move_entries(store.table, larger)
-            self.store = self.store._replace(table=larger)
-        if words > len(store.words):
-            self.store = self.store._replace(words=grown(store.words, words))
+    def _provide(self, need: int, batch: Batch, incoming: JoinInput) -> JoinInput:
+        state, progress = self._state, self._state.progress[0]
+        event, needed = int(progress["event"]), int(progress["needed"])
+        if need == NEEDS_ROOM:
+            self.slots.make_room(MOST_SLOTS_AT_ONCE, MOST_SLOTS_AT_ONCE * (needed // BLOCK_WORDS + 1), needed)
+        elif need == NEEDS_MATCHES:
+            size = max(len(state.matches), len(batch.events)) + MOST_MATCHES_AT_ONCE
+            self._state = state._replace(matches=grown(state.matches, size))
+        elif need == NEEDS_NAMES:
+            return incoming._replace(label_names=self._admission.label_names(batch.labels))
+        elif need == NEEDS_CLASS:
+            slot = int(progress["class_slot"])
+            name = self._admission.class_name(batch, event) if slot == NOWHERE else self.early_label(slot).label
+            self._admission.code(needed, str(name))
+            table, models, codes = self._admission.directory[:3]
+            return incoming._replace(names=table, models=models, codes=codes)
+        elif need == NEEDS_OLDEST:
+            place = self.segments.queues[needed][0]
+            self.fetcher.move(place, self.fetcher.segment(place), OLDEST + needed)
+        else:
+            self._state, progress["next_held"] = (
+                state._replace(held=next_held(self.slots, self.segments, self.fetcher)),
+                0,
+            )
+        return incoming

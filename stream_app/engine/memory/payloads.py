@@ -1,41 +1,32 @@
-"""A slot's numbers, terms and id, kept as words in a chain of equal blocks, so that memory never fragments."""
+"""A slot's id, numbers, terms and extras, as words in a chain of equal blocks, so that RAM never fragments."""
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, inline_kernel, kernel
-from stream_app.core.rows import TERM
-from stream_app.engine.memory.store import NOWHERE, Store
-
-BLOCK_WORDS = 12
-WORD_BYTES = 4
-TERM_WORDS = TERM.itemsize // WORD_BYTES
-
-
-@inline_kernel
-def words_for(id_length: int, width: int, term_count: int) -> int:
-    return (id_length + WORD_BYTES - 1) // WORD_BYTES + width + TERM_WORDS * term_count
-
-
-@inline_kernel
-def blocks_for(words: int) -> int:
-    return (words + BLOCK_WORDS - 1) // BLOCK_WORDS
+from stream_app.core.compiled import Array
+from stream_app.core.compiled.whole_program import part
+from stream_app.engine.memory.store import (
+    BLOCK_WORDS,
+    FREE,
+    NOWHERE,
+    Store,
+    append,
+    blocks_for,
+    feature_words,
+    payload_words,
+    unlink,
+    words_for,
+)
 
 
-@inline_kernel
-def words_in(content: Record) -> int:
-    return words_for(content.id_length, content.width, content.term_count)
-
-
-@inline_kernel
+@part
 def copy(source: Array, target: Array) -> None:
     for at in range(len(source)):
         target[at] = source[at]
 
 
-@inline_kernel
+@part
 def _take_block(store: Store) -> int:
     usage = store.usage[0]
-    usage.live_blocks += 1
     if usage.free_blocks > 0:
         block = usage.free_block
         usage.free_block = store.next_blocks[block]
@@ -45,56 +36,88 @@ def _take_block(store: Store) -> int:
     return usage.blocks - 1
 
 
-@inline_kernel
-def write_payload(store: Store, content: Record, id_bytes: Array, numbers: Array, terms: Array) -> None:
-    """`numbers` and `terms` are given as words."""
-    content.id_length, content.width, content.term_count = len(id_bytes), len(numbers), len(terms) // TERM_WORDS
-    id_words, words = words_for(len(id_bytes), 0, 0), store.words[: words_in(content)]
-    words[id_words - 1] = 0
-    copy(id_bytes, words.view(np.uint8))
-    copy(numbers, words[id_words:])
-    copy(terms, words[id_words + len(numbers) :])
+@part
+def write_words(store: Store, slot: int, words: Array) -> None:
+    """Give a new slot its payload."""
     earlier = NOWHERE
     for start in range(0, len(words), BLOCK_WORDS):
         block = _take_block(store)
         if earlier == NOWHERE:
-            content.first_block = block
+            store.links[slot].first_block = block
         else:
             store.next_blocks[earlier] = block
         copy(words[start : start + BLOCK_WORDS], store.blocks[block])
         earlier = block
 
 
-@inline_kernel
-def _read_words(store: Store, block: int, count: int) -> None:
-    for start in range(0, count, BLOCK_WORDS):
-        copy(store.blocks[block, : min(BLOCK_WORDS, count - start)], store.words[start:])
+@part
+def overwrite_words(store: Store, slot: int, words: Array) -> None:
+    block = store.links[slot].first_block
+    for start in range(0, len(words), BLOCK_WORDS):
+        copy(words[start : start + BLOCK_WORDS], store.blocks[block])
         block = store.next_blocks[block]
 
 
-@inline_kernel
+@part
+def read_words(store: Store, slot: int, words: Array) -> None:
+    """Fill `words` from the start of the payload."""
+    block = store.links[slot].first_block
+    for start in range(0, len(words), BLOCK_WORDS):
+        copy(store.blocks[block, : min(BLOCK_WORDS, len(words) - start)], words[start:])
+        block = store.next_blocks[block]
+
+
+@part
+def stage_id(store: Store, id_bytes: Array) -> int:
+    """Begin a payload in `store.words`. Returns the words used."""
+    count = words_for(len(id_bytes))
+    store.words[count - 1] = 0
+    copy(id_bytes, store.words.view(np.uint8))
+    return count
+
+
+@part
 def read_id(store: Store, slot: int) -> int:
     """Puts the id at the start of `store.words`, and returns its length in bytes."""
-    content = store.contents[slot]
-    _read_words(store, content.first_block, words_for(content.id_length, 0, 0))
-    return content.id_length
+    length = store.contents[slot].id_length
+    read_words(store, slot, store.words[: words_for(length)])
+    return length
 
 
-@inline_kernel
+@part
 def read_payload(store: Store, slot: int, numbers: Array, terms: Array) -> None:
+    """Leaves the whole payload in `store.words` too."""
     content = store.contents[slot]
-    id_words, count = words_for(content.id_length, 0, 0), words_in(content)
-    _read_words(store, content.first_block, count)
+    id_words = words_for(content.id_length)
+    read_words(store, slot, store.words[: payload_words(content)])
     copy(store.words[id_words : id_words + content.width], numbers)
-    copy(store.words[id_words + content.width : count], terms)
+    copy(store.words[id_words + content.width : feature_words(content)], terms)
 
 
-@kernel
-def free_payload(store: Store, content: Record) -> None:
-    usage, blocks = store.usage[0], blocks_for(words_in(content))
-    last = content.first_block
+@part
+def read_extras(store: Store, slot: int, extras: Array) -> None:
+    """Follows `read_payload`."""
+    content = store.contents[slot]
+    copy(store.words[feature_words(content) :].view(np.uint16)[: content.extra_count], extras)
+
+
+@part
+def write_extras(store: Store, slot: int, extras: Array) -> None:
+    content = store.contents[slot]
+    words = store.words[: payload_words(content)]
+    read_words(store, slot, words)
+    copy(extras, words[feature_words(content) :].view(np.uint16))
+    overwrite_words(store, slot, words)
+
+
+@part
+def free_slot(store: Store, slot: int) -> None:
+    usage, blocks = store.usage[0], blocks_for(payload_words(store.contents[slot]))
+    last = store.links[slot].first_block
     for _ in range(blocks - 1):
         last = store.next_blocks[last]
     store.next_blocks[last] = usage.free_block
-    usage.free_block = content.first_block
+    usage.free_block = store.links[slot].first_block
     usage.free_blocks += blocks
+    unlink(store, slot)
+    append(store, slot, FREE)

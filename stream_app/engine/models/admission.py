@@ -15,17 +15,26 @@ from stream_app.core.state.layout import (
     require,
 )
 from stream_app.core.state.packing import Tree
-from stream_app.engine.memory.join import ADMITTED, NO_MODEL
-from stream_app.engine.models.directory import CODE, KINDS, MODEL, STATUSES, Directory, NameHashes, admit, code_key
+from stream_app.engine.models.directory import (
+    ADMITTED,
+    CODE,
+    KINDS,
+    MODEL,
+    STATUSES,
+    Directory,
+    NameHashes,
+    admit,
+    code_key,
+)
 from stream_app.engine.outputs import Refusal
-from stream_app.events.batch import ACCEPTED, INSTANCE, REJECTED, Batch, Instances, Labels
-from stream_app.events.columns import Names
+from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL, REJECTED, TICK, Batch, Instances, Labels
+from stream_app.events.columns import NO_NAME, Names, Texts
 from stream_app.settings.topology import Topology
 
 LAYOUT = Fields(directory=Directory, models=Json(list[str]), classes=Json(list[str]), refused=Json(dict[str, Count]))
 
 
-def _hash(name: str) -> Any:
+def name_hash(name: str) -> Any:
     return np.uint64(xxhash.xxh3_64_intdigest(name.encode()) | 1)
 
 
@@ -49,37 +58,54 @@ class Admission:
         )
         self.model_names: list[str] = []
         self.class_names: list[str] = []  # by code
-        self.refused = {"max_models": 0, "max_classes": 0}
+        self.refused = {"max_models": 0}
+        self._label_names: tuple[Labels, Texts] | None = None
         self._prepared: dict[type, tuple[Any, NameHashes]] = {}
 
     def admit(self, batch: Batch) -> tuple[Array, list[Refusal]]:
-        """Each event's model and code, and the events that a bound keeps out."""
-        names = self._name_hashes(batch.instances), self._name_hashes(batch.labels)
+        """Each event's ADMITTED, and the instances that the bound on models keeps out."""
+        names, models = (self._name_hashes(batch.instances), self._name_hashes(batch.labels)), batch.instances.models
         admitted, refusals, at = np.empty(len(batch.events), ADMITTED), [], 0
         while (at := admit(self.directory, *names, batch.events, admitted, at)) < len(batch.events):
             kind, row, _, partition, offset = batch.events[at].item()
-            table = batch.instances if kind == INSTANCE else batch.labels
-            classes, model = _classes_of(table), int(admitted[at]["model"])
-            if model == ABSENT:
-                bound = "max_models" if self.model(table.models.names[table.models.codes[row]]) == ABSENT else None
-            else:
-                bound = "max_classes" if self.code(model, classes.names[classes.codes[row]]) == ABSENT else None
-            if bound is None:
-                continue
-            self.refused[bound] += 1
-            if bound == "max_classes" and kind == INSTANCE:
-                # Only its carried prediction is one class too many.
-                self.directory.intake[kind, ACCEPTED] += 1
-            else:
+            if self.model(models.names[models.codes[row]]) == ABSENT:
+                self.refused["max_models"] += 1
                 self.directory.intake[kind, REJECTED] += 1
-                admitted[at] = (NO_MODEL, NO_CLASS)
-                detail = f"There are already {getattr(self._bounds, bound):,}, which is the limit models.{bound}."
-                refusals.append(Refusal(kind, partition, offset, bound.replace("max", "too_many"), detail, None, at))
-            at += 1
+                detail = f"There are already {self._bounds.max_models:,}, which is the limit models.max_models."
+                refusals.append(Refusal(kind, partition, offset, "too_many_models", detail, None, at))
+                at += 1
         return admitted, refusals
 
+    def admit_every_name(self, batch: Batch) -> None:
+        """As format 1 did, whose journal has the codes that came of it. What it refused is taken out of the batch."""
+        for kind, row in batch.events[["kind", "row"]].tolist():
+            table = batch.instances if kind == INSTANCE else batch.labels
+            if kind == TICK or table.status[row] != ACCEPTED:
+                continue
+            model, (codes, names) = self.model(table.models.names[table.models.codes[row]]), _classes_of(table)
+            if model != ABSENT and codes[row] != NO_NAME:
+                has_room = self.directory.models[model]["codes"] < self._bounds.max_classes
+                if has_room or self._find_code(model, names[codes[row]]) != ABSENT:
+                    self.code(model, names[codes[row]])
+                    continue
+                codes[row] = NO_NAME
+            if kind == LABEL:
+                table.status[row] = REJECTED
+
+    def class_name(self, batch: Batch, event: int) -> str:
+        """A label's class, or an instance's carried prediction."""
+        kind, row, *_ = batch.events[event].item()
+        codes, names = _classes_of(batch.instances if kind == INSTANCE else batch.labels)
+        return names[codes[row]]
+
+    def label_names(self, labels: Labels) -> Texts:
+        """In the order that ADMITTED counts them."""
+        if self._label_names is None or self._label_names[0] is not labels:
+            self._label_names = labels, Texts.of([*labels.models.names, *labels.classes.names])
+        return self._label_names[1]
+
     def find(self, name: str) -> int:
-        return look_up(self.directory.table, _hash(name))
+        return look_up(self.directory.table, name_hash(name))
 
     def model(self, name: str) -> int:
         """The model's number, new if need be; ABSENT past the bound."""
@@ -87,20 +113,19 @@ class Admission:
         if number == ABSENT and len(self.model_names) < self._bounds.max_models:
             number = len(self.model_names)
             self.model_names.append(name)
-            self._enter(_hash(name), number)
+            self._enter(name_hash(name), number)
             self._set_silence(number)
         return number
 
-    def code(self, model: int, name: str, *, always: bool = False) -> int:
-        """The class's code, new if need be; ABSENT past the bound."""
-        key = np.uint64(code_key(model, _hash(name)))
-        code = look_up(self.directory.table, key)  # type: ignore[arg-type]
-        if code == ABSENT and (always or self.directory.models[model]["codes"] < self._bounds.max_classes):
+    def code(self, model: int, name: str) -> int:
+        """The class's code, new if need be. The join keeps the bound."""
+        code = self._find_code(model, name)
+        if code == ABSENT:
             code = len(self.class_names)
             self.class_names.append(name)
             self.directory.models[model]["codes"] += 1
-            self._enter(key, code, classes=int(self.directory.models[model]["codes"]))
-            self.directory.codes[code] = (model, NO_CLASS)
+            self._enter(np.uint64(code_key(model, name_hash(name))), code, int(self.directory.models[model]["codes"]))
+            self.directory.codes[code] = (model, NO_CLASS, False)
         return code
 
     def classes_of(self, model: int) -> list[str]:
@@ -109,7 +134,7 @@ class Admission:
         return [self.class_names[code] for code in codes.tolist()]
 
     def renumber(self, model: int, names: list[str]) -> None:
-        codes = [self.code(model, name, always=True) for name in names]
+        codes = [self._labelled_code(model, name) for name in names]
         directory = self.directory
         directory.codes["number"][directory.codes["model"] == model] = NO_CLASS
         directory.codes["number"][codes] = range(len(codes))
@@ -128,9 +153,18 @@ class Admission:
         for model in range(len(self.model_names)):
             self._set_silence(model)
 
+    def _find_code(self, model: int, name: str) -> int:
+        return look_up(self.directory.table, np.uint64(code_key(model, name_hash(name))))  # type: ignore[arg-type]
+
+    def _labelled_code(self, model: int, name: str) -> int:
+        code = self.code(model, name)
+        self.directory.models[model]["labelled_codes"] += not self.directory.codes[code]["is_labelled"]
+        self.directory.codes[code]["is_labelled"] = True
+        return code
+
     def _set_silence(self, model: int) -> None:
         if self._silence is not None:
-            code = self.code(model, self._silence, always=True)
+            code = self._labelled_code(model, self._silence)
             self.directory.models[model]["silence_code"] = code
 
     def _enter(self, key: Any, number: int, classes: int = 0) -> None:

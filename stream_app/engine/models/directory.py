@@ -1,23 +1,22 @@
 """Numbers a shard's models and classes, so that kernels can find them.
 
-A class gets a *code*, unique in the shard, when it is first mentioned. It gets a *class number* in its model when a
-label of it is first learned, and that is what strategies see.
+A class gets a *code*, unique in the shard, when an instance carries it or a label of it meets its instance. It gets a
+*class number* in its model when a label of it is first learned, and that is what strategies see.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, inline_kernel, kernel, record
+from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, combine, look_up
-from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.state.layout import (
     RecordArray,
     Values,
     stored,
 )
-from stream_app.engine.memory.join import NO_MODEL
-from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL
+from stream_app.events.batch import ACCEPTED, FOREIGN_INSTANCE, INSTANCE, LABEL, TICK
+from stream_app.events.columns import NO_NAME
 
 RUNNING, FROZEN, FAILED = range(3)
 MODES = ("running", "frozen", "failed")
@@ -31,9 +30,23 @@ MODEL = record(
     codes=np.int32,
     silence_code=np.int32,
     mode=np.int8,
+    labelled_codes=np.int32,
 )
 
-CODE = record(model=np.int32, number=np.int32)
+CODE = record(model=np.int32, number=np.int32, is_labelled=np.bool_)  # if not, it has only been carried
+
+NO_MODEL = -1
+NO_HASH = np.uint64(0)  # no name has it
+
+# What the join needs of an event's names. Only an instance makes a model, and only the join makes a class.
+ADMITTED = record(
+    owner=np.uint64,  # the hash of its model's name
+    class_hash=np.uint64,  # of a label's class, or of an instance's carried prediction
+    model=np.int32,  # of an instance of this shard's
+    model_name=np.int32,  # these two are places among the table's models and then its classes
+    class_name=np.int32,
+    is_accepted=np.bool_,
+)
 
 # Events by their kind and by the status of their row.
 KINDS, STATUSES = 2, 3
@@ -41,8 +54,10 @@ KINDS, STATUSES = 2, 3
 
 @stored(
     table=HASH_TABLE_LAYOUT,
-    models=RecordArray(MODEL, "seen version drift_events learnable_from classes codes silence_code mode", None),
-    codes=RecordArray(CODE, "model number", None),
+    models=RecordArray(
+        MODEL, "seen version drift_events learnable_from classes codes silence_code mode labelled_codes", None
+    ),
+    codes=RecordArray(CODE, "model number is_labelled", None),
     class_codes=Values(np.int32, None, None),
     intake=Values(np.int64, KINDS, STATUSES),
 )
@@ -58,7 +73,7 @@ class NameHashes(NamedTuple):
     """The models and classes that one table names."""
 
     status: Array
-    models: Array  # by row: an index in `model_hashes`
+    models: Array  # by row: an index in `model_hashes`, or negative
     model_hashes: Array
     classes: Array  # by row: an index in `class_hashes`, or negative
     class_hashes: Array
@@ -70,29 +85,33 @@ def code_key(model: int, name_hash: int) -> int:
 
 
 @inline_kernel
-def _admit_row(directory: Directory, table: NameHashes, row: int, admitted: Array, at: int) -> bool:
-    """False if the row names a model or a class that is not known yet."""
-    model = look_up(directory.table, table.model_hashes[table.models[row]])
-    admitted[at].model = model
-    if model == ABSENT or table.classes[row] < 0:
-        return model != ABSENT
-    admitted[at].code = look_up(directory.table, code_key(model, table.class_hashes[table.classes[row]]))
-    return admitted[at].code != ABSENT
+def _read_names(table: NameHashes, row: int, admitted: Record) -> None:
+    model, label = table.models[row], table.classes[row]
+    admitted.owner = NO_HASH if model == NO_NAME else table.model_hashes[model]
+    admitted.class_hash = NO_HASH if label == NO_NAME else table.class_hashes[label]
+    admitted.model_name, admitted.class_name = model, NO_NAME if label == NO_NAME else len(table.model_hashes) + label
 
 
 @kernel
 def admit(
     directory: Directory, instances: NameHashes, labels: NameHashes, events: Array, admitted: Array, start: int
 ) -> int:
-    """Fill `admitted` from `start`. Stops at an event with a new name, and returns its index."""
+    """Fill `admitted` from `start`. Stops at an instance of a new model, and returns its index."""
     for at in range(start, len(events)):
-        kind, row = events[at].kind, events[at].row
-        admitted[at].model, admitted[at].code = NO_MODEL, NO_CLASS
+        kind, row, event = events[at].kind, events[at].row, admitted[at]
+        event.model, event.is_accepted = NO_MODEL, False
+        if kind == TICK:
+            continue
+        table = instances if kind in (INSTANCE, FOREIGN_INSTANCE) else labels
+        if not 0 <= row < len(table.status):
+            raise IndexError("An event names a row that its table lacks")
+        if table.status[row] == ACCEPTED:
+            _read_names(table, row, event)
+            if kind == INSTANCE:
+                event.model = look_up(directory.table, event.owner)
+                if event.model == ABSENT:
+                    return at
+            event.is_accepted = True
         if kind in (INSTANCE, LABEL):
-            table = instances if kind == INSTANCE else labels
-            if not 0 <= row < len(table.status):
-                raise IndexError("An event names a row that its table lacks")
-            if table.status[row] == ACCEPTED and not _admit_row(directory, table, row, admitted, at):
-                return at
             directory.intake[kind, table.status[row]] += 1
     return len(events)

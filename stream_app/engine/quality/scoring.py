@@ -16,7 +16,7 @@ from stream_app.core.state.layout import (
     stored,
 )
 from stream_app.core.steps import MOST_INDICATORS, RANKED_CLASSES, StepBatch
-from stream_app.engine.memory.join import ARRIVED, LABELLED
+from stream_app.engine.memory.join_state import ARRIVED, LABELLED
 from stream_app.engine.models.directory import Directory
 
 OWN, CARRIED = range(2)

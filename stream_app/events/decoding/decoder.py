@@ -65,9 +65,8 @@ class _Records:
         ids = self.texts(paths.id)
         if keys is not None and not all(ids):
             ids = texts_of([text or key for text, key in zip(ids, keys, strict=True)], paths.id, self.rejections)
-        codes, models = Names.of(self.texts(paths.model))
-        codes[codes == NO_NAME] = len(models)
-        return Texts.of(self.required(ids, paths.id)), Names(codes, [*models, DEFAULT_MODEL])
+        models = Names.of(self.texts(paths.model))
+        return Texts.of(self.required(ids, paths.id)), models
 
     def status(self) -> Array:
         status = np.zeros(len(self.documents), np.int8)
@@ -114,6 +113,7 @@ class Decoder:
 
     def _instances(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Instances]:
         ids, models = records.identities(paths, keys)
+        models = models.or_else(DEFAULT_MODEL)
         cells = cells_of(_features(records, paths), records.rejections)
         if self._filters:
             cells = keep_cells(cells, self._allowed, self._ignored)
@@ -122,7 +122,7 @@ class Decoder:
 
     def _labels(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Labels]:
         ids, models = records.identities(paths, keys)
-        classes = self._classes(records.required(records.texts(paths.label), paths.label))
+        classes = self._classes(_classes_or_withdrawals(records, paths))
         return Decoded(Labels(records.status(), ids, models, classes), records.rejections)
 
     def _classes(self, texts: list[Any]) -> Names:
@@ -151,6 +151,18 @@ def _in_runs(
         tables.append(table)
         rejections |= {start + row: rejection for row, rejection in rejected.items()}
     return Decoded(joined(tables) if len(tables) > 1 else tables[0], rejections)
+
+
+def _classes_or_withdrawals(records: _Records, paths: Any) -> list[Any]:
+    """None for a withdrawal, whatever class it names."""
+    texts = records.texts(paths.label)
+    if not any(values_at(records.documents, paths.withdraw)):
+        return records.required(texts, paths.label)
+    withdraws = [text in ("true", "1") for text in records.texts(paths.withdraw)]
+    texts = records.required(
+        ["-" if is_out else text for text, is_out in zip(texts, withdraws, strict=True)], paths.label
+    )
+    return [None if is_out else text for text, is_out in zip(texts, withdraws, strict=True)]
 
 
 def _confidence(label: str | None, probabilities: Any) -> float:

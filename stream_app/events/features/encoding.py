@@ -25,7 +25,8 @@ from stream_app.events.features.schema import (
 from stream_app.events.features.words import next_word, spell_whole_number, spells_fraction
 
 NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8)
-SPAN = record(numbers_at=np.int64, terms_at=np.int64, width=np.int32, term_count=np.int32)
+# `extra_count` is the room that the instance is given for its strategy's extras.
+SPAN = record(numbers_at=np.int64, terms_at=np.int64, width=np.int32, term_count=np.int32, extra_count=np.int16)
 FILL = record(numbers=np.int64, terms=np.int64)
 DIGITS = 20
 

@@ -77,13 +77,13 @@ def _newest(topology: Topology, topic: str, partitions: int, size: int, sample: 
 def _add(sample: Sample, kind: int, records: list[Message], decoded: Decoded) -> None:
     table = decoded.table
     rows = np.flatnonzero(table.status == ACCEPTED)
-    models = map(table.models.names.__getitem__, table.models.codes[rows].tolist())
+    models = map([*table.models.names, ""].__getitem__, table.models.codes[rows].tolist())  # "" where a label has none
     sample.accepted += zip(models, table.ids.pick(rows), strict=True)
     for row, (reason, detail) in decoded.rejections.items():
         sample.reasons[reason] += 1
         sample.examples[reason] = f"{detail} (partition {records[row].partition()}, offset {records[row].offset()})"
     if kind == LABEL:
-        sample.names.update(table.classes.names[code] for code in table.classes.codes[rows].tolist())
+        sample.names.update(table.classes.names[code] for code in table.classes.codes[rows].tolist() if code >= 0)
     else:
         sample.names.update(map(dotted, table.cells.names.take(np.arange(len(table.cells.numbers))).names))
         sample.carried += int((table.carried.labels.codes[rows] >= 0).sum())
@@ -130,7 +130,7 @@ def joining(instances: Sample, labels: Sample) -> Iterator[Finding]:
     if not (instances.accepted and labels.accepted):
         return
     known, ids, count = set(instances.accepted), {id_ for _, id_ in instances.accepted}, len(labels.accepted)
-    joined = sum(label in known for label in labels.accepted)
+    joined = sum((model, id_) in known if model else id_ in ids for model, id_ in labels.accepted)
     text = f"{joined:,} of {count:,} labels ({joined / count:.1%}) are for a sampled instance."
     if not joined and any(id_ in ids for _, id_ in labels.accepted):
         yield Finding(FAILED, "join", f"{text} Their ids match, but not their models. Check messages.labels.model.")

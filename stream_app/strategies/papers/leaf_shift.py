@@ -3,11 +3,12 @@
 It goes round three phases: collecting a training set, watching the leaf statistic, and delaying after an alarm.
 """
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from stream_app.core.compiled import Record, single
+from stream_app.core.compiled import Array, Record, single
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -38,6 +39,7 @@ Reports = list[Change | PastRequest]
 
 class LeafShift:
     traits: ClassVar[Traits] = Traits(asks_about_past=True, indicators=("leaf distance", "expected loss"))
+    slots_by_position: Callable[[int, Array], Array]
 
     def __init__(self, settings: LeafShiftSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
@@ -97,16 +99,18 @@ class LeafShift:
         """The new training set is the latest instances: take the labels that have come, and request the others."""
         present, size, recent = self._round, self._settings.training_size, self._arrays.recent
         window = recent.latest()
-        answered, is_granted = window[window["label"] != NO_CLASS], np.zeros(len(window), np.bool_)
+        answered, unanswered = window[window["label"] != NO_CLASS], window[window["label"] == NO_CLASS]
+        slots = self.slots_by_position(int(batch.steps[index]["model"]), unanswered["position"])
+        is_granted = np.zeros(len(slots), np.bool_)
         self._arrays = self._arrays._replace(labelled=self._arrays.labelled.with_rows(recent, answered))
-        request_past(batch, index, window, is_granted)
+        request_past(batch, index, slots, is_granted)
         present["phase"], present["countdown"], present["is_overdue"] = COLLECTING, self._settings.patience, False
         present["first_position"] = window["position"][0]
         present["gathered"], present["missing"], present["fit_at"] = len(answered), size - len(answered), size
         present["unrequested"] = present["missing"] - np.count_nonzero(is_granted)
         if present["missing"] == 0:
             return self._train(index)
-        return [PastRequest(index, slot) for slot in window["slot"][is_granted].tolist()]
+        return [PastRequest(index, slot) for slot in slots[is_granted].tolist()]
 
     def _stop_waiting(self, index: int) -> Reports:
         present = self._round

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
-from stream_app.core.instance_records import NO_CLASS, TRAINING
+from stream_app.core.instance_records import TRAINING
 from stream_app.core.state.layout import (
     RecordArray,
     stored,
@@ -103,8 +103,7 @@ def _gather(batch: StepBatch, step: Record, arrays: LeafShiftArrays) -> bool:
 
 
 @kernel
-def request_past(batch: StepBatch, index: int, entries: Array, is_granted: Array) -> None:
+def request_past(batch: StepBatch, index: int, slots: Array, is_granted: Array) -> None:
     """Newest first, as those are likeliest to be of the new concept when the budget cannot cover all."""
-    for at in range(len(entries) - 1, -1, -1):
-        entry = entries[at]
-        is_granted[at] = entry.label == NO_CLASS and ask_about(batch, index, entry.slot, entry.position, TRAINING)
+    for at in range(len(slots) - 1, -1, -1):
+        is_granted[at] = slots[at] >= 0 and ask_about(batch, index, slots[at], TRAINING)

@@ -28,7 +28,7 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
     reprise, held = Reprise.load(fixture["state"].tobytes()), fixture["statistics"]
     opened = reprise.statistics()
     for fact in ("instances", "labels", "memory", "label_requests", "drift_events"):
-        assert opened[fact] == held[fact]
+        assert opened[fact] == ({"withdrawn": 0} | held[fact] if fact == "labels" else held[fact])
     for fact in ("seen", "version", "checkpoints", "served", "carried"):
         assert opened["models"]["default"][fact] == held["models"]["default"][fact]
     assert agreement(reprise.process(fixture["messages"]).predictions, fixture["predictions"]) > 0.9

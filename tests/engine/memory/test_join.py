@@ -116,6 +116,43 @@ def test_silence_means_nothing_while_the_labels_lag():
     assert len(process(engine, [instance("1", x=1), None], [0, 10**9], complete_until=50).scored) == 0
 
 
+@pytest.mark.parametrize("resident", [0.001, 16])
+def test_turning_silence_off_releases_the_labels_that_it_held(resident):
+    memory = {"memory.resident_megabytes": resident}
+    engine = Engine(load_topology("static", SILENCE | memory))
+    for start in range(0, 120, 20):
+        rows = range(start, start + 20)
+        process(engine, [instance(row, x=row) for row in rows], [0] * 20)
+        process(engine, [label(row - 30, "fraud") for row in rows if row >= 30 and row % 3 == 0], [0] * 20)
+    engine = restored(engine, load_topology("static", memory))
+    assert process(engine, [None]).scored.positions.tolist() == list(range(0, 90, 3))
+    assert engine.statistics()["memory"]["waiting"] == 90
+    assert process(engine, [label(1, "legit")]).scored.labels == ["legit"]
+
+
+def test_labels_that_join_nothing_take_no_class_and_make_no_model():
+    engine = Engine(load_topology("static", {"models.max_classes": 2, "memory.max_early": 100}))
+    process(engine, [label(row, f"junk{row}", model) for row in range(100) for model in ("default", "ghost", None)])
+    outputs = process(engine, [instance("a", x=1), label("a", "fraud"), instance("b", x=1), label("b", "legit")])
+    assert outputs.scored.labels == ["fraud", "legit"]
+    assert engine.model_names() == ["default"]
+    assert list(engine.model_statistics("default")["served"]["classes"]) == ["fraud", "legit"]
+
+
+def test_scores_that_are_carried_as_classes_take_no_room_from_labels():
+    engine = Engine(load_topology("static", {"models.max_classes": 2}))
+    process(engine, [instance(row, x=1) | {"prediction": {"label": row / 100}} for row in range(1, 50)])
+    assert process(engine, [label(1, "fraud"), label(2, "legit")]).scored.labels == ["fraud", "legit"]
+
+
+def test_an_early_label_of_one_class_too_many_is_refused_when_its_instance_comes():
+    engine = Engine(load_topology("static", {"models.max_classes": 2}))
+    process(engine, [label(name, name) for name in "abc"])
+    (letter,) = process(engine, [instance(name, x=1) for name in "abc"]).dead_letters
+    assert (letter.reason, letter.offset, orjson.loads(letter.payload)["label"]) == ("too_many_classes", 2, "c")
+    assert labels_of(engine) == {"joined": 2, "rejected": 1}
+
+
 def plain_join(events, max_waiting, max_answered, max_early):
     """The join's rules on dicts, which keep their order."""
     waiting, answered, early, said = {}, {}, {}, []
@@ -128,7 +165,8 @@ def plain_join(events, max_waiting, max_answered, max_early):
                 said.append(("scored", value))
             waiting.pop(key, None)
             answered[key] = value
-        elif value is not None:
+        elif value is not None and early.get(key) != value:
+            early.pop(key, None)
             early[key] = value
         for queue, bound in ((answered, max_answered), (waiting, max_waiting), (early, max_early)):
             if len(queue) > bound:
@@ -137,13 +175,14 @@ def plain_join(events, max_waiting, max_answered, max_early):
     return said
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     seed=st.integers(),
     bounds=st.tuples(st.integers(1, 900), st.integers(0, 900), st.integers(0, 900)),
     ids=st.integers(1, 2000),
+    resident=st.sampled_from([0.002, 0.02, 16]),
 )
-def test_the_join_follows_its_rules(seed, bounds, ids):
+def test_the_join_follows_its_rules(seed, bounds, ids, resident):
     rng = random.Random(seed)
     events = [
         ("é" * (key % 70) + str(key), rng.choice([None, None, "a", "a", "b"]))
@@ -152,10 +191,12 @@ def test_the_join_follows_its_rules(seed, bounds, ids):
     messages = [
         instance(key, x=[0.5] * (len(key) % 30)) if value is None else label(key, value) for key, value in events
     ]
-    engine = engine_with(**dict(zip(("max_waiting", "max_answered", "max_early"), bounds, strict=True)))
+    engine = engine_with(
+        resident_megabytes=resident, **dict(zip(("max_waiting", "max_answered", "max_early"), bounds, strict=True))
+    )
     said = {"predicted": [], "scored": [], "unmatched": []}
-    for start in range(0, len(messages), 500):
-        outputs = process(engine, messages[start : start + 500])
+    for start in range(0, len(messages), 100):
+        outputs = process(engine, messages[start : start + 100])
         said["predicted"] += outputs.predictions.ids
         said["scored"] += outputs.scored.labels
         said["unmatched"] += [orjson.loads(letter.payload)["id"] for letter in outputs.dead_letters]

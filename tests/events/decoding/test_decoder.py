@@ -91,11 +91,11 @@ def test_a_tombstone_is_skipped():
         assert (table.status.tolist(), rejections) == ([SKIPPED, ACCEPTED], {})
 
 
-def test_the_id_defaults_to_the_key_and_the_model_to_default():
+def test_the_id_defaults_to_the_key_and_a_label_needs_no_model():
     records = [b'{"label":1}', b'{"id":7,"model":"eu","label":1}', b'{"label":1}', b'{"label":1}']
     table = decoder().labels(records, [b"k", b"other", b"\xfe", b"\xff"]).table
     assert table.ids.tolist() == ["k", "7", "\\xfe", "\\xff"]
-    assert names_in(table.models) == ["default", "eu", "default", "default"]
+    assert names_in(table.models) == [None, "eu", None, None]
 
 
 def test_ids_and_classes_are_text():

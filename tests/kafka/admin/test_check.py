@@ -41,7 +41,7 @@ def test_it_reports_how_a_sample_decodes_and_joins(app):
     def failure(override):
         return " ".join(failures(command(app, "check", overrides=[override])))
 
-    assert "Their ids match, but not their models" in failure("messages.labels.model=region")
+    assert "Their ids match, but not their models" in failure("messages.labels.model=label")
     assert "0 of 100 labels" in failure("messages.labels.id=label")
     assert "The field outcome is missing" in failure("messages.labels.label=outcome")
     assert "If labels come late, raise --sample" in command(app, "check", "--sample", 9).out

@@ -50,7 +50,7 @@ def test_both_sums_account_for_every_event():
     read = scrape(reprise)
     assert read("instances_total", "fate") == {"predicted": 3, "duplicate": 1, "rejected": 1, "skipped": 1}
     assert read("instances_in_total") == len(instances)
-    fates = {"joined": 2, "duplicate": 1, "corrected": 1, "unmatched": 1, "rejected": 1, "skipped": 0}
+    fates = {"joined": 2, "duplicate": 1, "corrected": 1, "withdrawn": 0, "unmatched": 1, "rejected": 1, "skipped": 0}
     assert read("labels_total", "fate") == fates
     assert (read("labels_waiting"), read("labels_in_total")) == (1, len(labels))
     assert read("bound_hits_total", setting="memory.max_early") == 1

@@ -1,0 +1,133 @@
+"""What leaves short-term memory, or stops waiting, because of a bound or an age."""
+
+from stream_app.core.compiled.whole_program import part
+from stream_app.core.instance_records import NO_CLASS
+from stream_app.engine.memory.join_state import (
+    FINISHED,
+    GOES_ON,
+    NEEDS_HELD,
+    NEEDS_OLDEST,
+    NEVER,
+    UNMATCHED,
+    JoinInput,
+    JoinState,
+    answer,
+    drop,
+    emit,
+)
+from stream_app.engine.memory.store import ANSWERED, EARLY, FOREIGN, NO_QUEUE, ON_DISK, WAITING, Store, head_of
+
+
+@part
+def _byte_bounds_passed(store: Store, state: JoinState) -> tuple[bool, bool]:
+    """`memory.max_megabytes`, and `memory.max_gigabytes`."""
+    features, charged = 0, store.queues[FOREIGN].charged_bytes
+    for queue in (WAITING, ANSWERED, EARLY):
+        features, charged = features + store.queues[queue].feature_bytes, charged + store.queues[queue].charged_bytes
+    return features > state.limits[0].max_feature_bytes, charged > state.limits[0].max_charged_bytes
+
+
+@part
+def _queue_over_bound(store: Store, state: JoinState, is_full: bool) -> int:
+    limits, foreign = state.limits[0], store.queues[FOREIGN]
+    if foreign.size > limits.max_foreign or foreign.charged_bytes > limits.max_foreign_bytes:
+        return FOREIGN
+    for queue, most in ((ANSWERED, limits.max_answered), (WAITING, limits.max_waiting), (EARLY, limits.max_early)):
+        if store.queues[queue].size > (0 if is_full else most):
+            return queue
+    return NO_QUEUE
+
+
+@part
+def _give_up_label(store: Store, state: JoinState, incoming: JoinInput, slot: int) -> None:
+    state.counts[0].unmatched += 1
+    emit(store, state, incoming, UNMATCHED, slot, NO_CLASS)
+    drop(store, state, slot)
+
+
+@part
+def _evict(
+    store: Store, state: JoinState, incoming: JoinInput, slot: int, is_full: bool, has_too_many_features: bool
+) -> None:
+    counts, queue = state.counts[0], store.outcomes[slot].queue
+    if queue == EARLY:
+        counts.over_max_early += 1
+        _give_up_label(store, state, incoming, slot)
+        return
+    if queue == ANSWERED:
+        counts.over_max_answered += not is_full
+    elif queue == WAITING and store.queues[WAITING].size > state.limits[0].max_waiting:
+        counts.over_max_waiting += 1
+    elif queue == WAITING:
+        counts.over_max_megabytes += has_too_many_features
+        counts.over_max_gigabytes += not has_too_many_features
+    # A held label goes with its instance. Learning it would teach the model only the classes that speak up.
+    drop(store, state, slot)
+
+
+@part
+def _needs_oldest(state: JoinState, queue: int) -> int:
+    state.progress[0].needed = queue
+    return NEEDS_OLDEST
+
+
+@part
+def is_older(store: Store, state: JoinState, slot: int, age: int) -> bool:
+    now = min(state.counts[0].clock, state.progress[0].complete_until)
+    return age != NEVER and store.instance_records[slot].time + age < now
+
+
+@part
+def _expire_by_age(store: Store, state: JoinState, incoming: JoinInput) -> int:
+    limits, counts = state.limits[0], state.counts[0]
+    if store.queues[WAITING].size > 0 and (limits.silence_after != NEVER or limits.waiting_age != NEVER):
+        slot = head_of(store, WAITING)
+        if slot == ON_DISK:
+            return _needs_oldest(state, WAITING)
+        if is_older(store, state, slot, limits.silence_after):
+            code = store.outcomes[slot].label
+            if code == NO_CLASS:
+                counts.presumed += not store.outcomes[slot].is_erased
+                code = incoming.models[store.instance_records[slot].model].silence_code
+            answer(store, state, incoming, slot, code)
+            return GOES_ON
+        if is_older(store, state, slot, limits.waiting_age):
+            counts.expired_by_age += 1
+            drop(store, state, slot)
+            return GOES_ON
+    if store.queues[EARLY].size > 0 and limits.early_age != NEVER:
+        slot = head_of(store, EARLY)
+        if slot == ON_DISK:
+            return _needs_oldest(state, EARLY)
+        if is_older(store, state, slot, limits.early_age):
+            _give_up_label(store, state, incoming, slot)
+            return GOES_ON
+    return FINISHED
+
+
+@part
+def _release_held(store: Store, state: JoinState, incoming: JoinInput) -> int:
+    progress = state.progress[0]
+    if progress.next_held >= len(state.held):
+        return NEEDS_HELD
+    slot = state.held[progress.next_held]
+    progress.next_held += 1
+    answer(store, state, incoming, slot, store.outcomes[slot].label)
+    return GOES_ON
+
+
+@part
+def expire_one(store: Store, state: JoinState, incoming: JoinInput) -> int:
+    """Deal with the oldest entry that is over a bound or an age. FINISHED if there is none."""
+    if state.counts[0].held > 0 and state.limits[0].silence_after == NEVER:
+        return _release_held(store, state, incoming)
+    has_too_many_features, has_too_many_bytes = _byte_bounds_passed(store, state)
+    is_full = has_too_many_features or has_too_many_bytes
+    queue = _queue_over_bound(store, state, is_full)
+    if queue == NO_QUEUE:
+        return _expire_by_age(store, state, incoming)
+    slot = head_of(store, queue)
+    if slot == ON_DISK:
+        return _needs_oldest(state, queue)
+    _evict(store, state, incoming, slot, is_full, has_too_many_features)
+    return GOES_ON

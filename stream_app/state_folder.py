@@ -1,0 +1,135 @@
+"""Short-term memory's segments as files, in a folder that only its user can read and only one process uses."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+import platformdirs
+
+from stream_app.errors import DiskError, StateError
+from stream_app.settings.topology import Topology
+
+TEMPORARY = "temporary"  # no application's folder has this name, as theirs have a prefix
+LOCKING_SECONDS = 60  # a folder this new may be about to be locked by whoever made it
+
+
+def state_dir(topology: Topology) -> Path:
+    return Path(topology.worker.state_dir or platformdirs.user_cache_path("reprise") / "state").expanduser()
+
+
+def make_private(folder: Path) -> None:
+    if not folder.parent.exists():
+        make_private(folder.parent)
+    folder.mkdir(0o700, exist_ok=True)
+
+
+def lock(folder: Path) -> int | None:
+    """A descriptor that holds the folder until it is closed or its process ends. None if another does."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def remove_abandoned(parent: Path, seconds: float) -> None:
+    """The folders that no process holds, and that have not changed for this long."""
+    for folder in parent.glob("*/"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > seconds and (descriptor := lock(folder)) is not None:
+                shutil.rmtree(folder, ignore_errors=True)
+                os.close(descriptor)
+
+
+class StateFolder:
+    """Nothing is synced: every read is checked, and what a power cut has spoiled is fetched again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def write(self, name: str, data: bytes) -> None:
+        partial = self.path / f"{name}.partial"
+        try:
+            with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(data)
+            partial.rename(self.path / name)
+        except OSError as error:
+            with suppress(OSError):
+                partial.unlink()
+            raise self._unwritable(error) from None
+
+    def read(self, name: str) -> bytes:
+        with os.fdopen(self._open(name), "rb") as file:
+            return file.read()
+
+    def read_ranges(self, names: Sequence[str], starts: Sequence[int], sizes: Sequence[int]) -> bytes:
+        pieces: list[bytes] = []
+        for name, same in groupby(names):
+            descriptor, run = self._open(name), range(len(pieces), len(pieces) + len(list(same)))
+            try:
+                pieces += [os.pread(descriptor, sizes[at], starts[at]) for at in run]
+            finally:
+                os.close(descriptor)
+        return b"".join(pieces)
+
+    def repair(self, name: str) -> None:
+        raise StateError(f"{self.path / name} holds part of short-term memory, and is missing or damaged.")
+
+    def discard(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    def _open(self, name: str) -> int:
+        try:
+            return os.open(f"{self.path}/{name}", os.O_RDONLY)
+        except FileNotFoundError:
+            self.repair(name)
+            return os.open(self.path / name, os.O_RDONLY)
+
+    def _unwritable(self, error: OSError) -> DiskError:
+        return DiskError(
+            f"Cannot write short-term memory to {self.path}: {error.strerror}. Make room, or set worker.state_dir."
+        )
+
+
+class TemporaryFolder(StateFolder):
+    """Made at the first write, and removed with this object. One that a killed process left goes with the next."""
+
+    def __init__(self, topology: Topology) -> None:
+        super().__init__(state_dir(topology) / TEMPORARY)
+        self._owner: int | None = None
+        self._remove: weakref.finalize | None = None
+
+    def write(self, name: str, data: bytes) -> None:
+        if self._remove is None:
+            try:
+                make_private(self.path)
+                remove_abandoned(self.path, LOCKING_SECONDS)
+                self.path, self._owner = Path(tempfile.mkdtemp(dir=self.path)), os.getpid()
+                self._remove = weakref.finalize(self, _remove, self.path, lock(self.path), self._owner)
+            except OSError as error:
+                raise self._unwritable(error) from None
+        super().write(name, data)
+
+    def discard(self, name: str) -> None:
+        if os.getpid() == self._owner:  # a forked child leaves its parent's files
+            super().discard(name)
+
+    def close(self) -> None:
+        if self._remove is not None:
+            self._remove()
+
+
+def _remove(folder: Path, descriptor: int | None, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+    if descriptor is not None:
+        os.close(descriptor)

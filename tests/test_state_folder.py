@@ -1,0 +1,68 @@
+import gc
+import os
+import stat
+
+import pytest
+
+from stream_app import Reprise
+from stream_app.backtest import backtest
+from stream_app.errors import DiskError
+from stream_app.settings.loading import load_topology
+from stream_app.state_folder import LOCKING_SECONDS
+
+
+def small(folder):
+    return {"memory.resident_megabytes": 0.01, "worker.state_dir": str(folder)}
+
+
+def filled(folder):
+    reprise = Reprise("static", small(folder))
+    for start in range(0, 1000, 100):
+        reprise.process({"id": row, "features": {"x": row}} for row in range(start, start + 100))
+    return reprise
+
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_the_files_are_private_and_go_with_their_object(tmp_path):
+    reprise = filled(tmp_path / "state")
+    assert len(files_in(tmp_path)) > 10
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")} == {0o600, 0o700}
+    del reprise
+    gc.collect()
+    assert files_in(tmp_path) == []
+
+
+def test_what_is_saved_needs_no_file(tmp_path):
+    with filled(tmp_path) as reprise:
+        saved = reprise.save()
+    assert files_in(tmp_path) == []
+    loaded = Reprise.load(saved)
+    loaded.process({"id": row, "label": row % 2} for row in range(1000))
+    assert loaded.statistics()["labels"]["joined"] == 1000
+
+
+def test_a_backtest_removes_its_files(tmp_path):
+    rows = [{"x": row, "label": row % 2} for row in range(40_000)]
+    backtest(rows, load_topology("static", small(tmp_path)), label_delay=30_000)
+    assert (tmp_path / "temporary").exists()
+    assert files_in(tmp_path) == []
+
+
+def test_the_files_of_a_killed_process_go_and_those_of_a_live_one_stay(tmp_path):
+    live, left = filled(tmp_path), tmp_path / "temporary" / "left"
+    left.mkdir()
+    for folder in left.parent.iterdir():
+        os.utime(folder, (0, folder.stat().st_mtime - 2 * LOCKING_SECONDS))
+    filled(tmp_path)
+    assert not left.exists()
+    assert not live.learn(0, "a").dead_letters
+    assert live.statistics()["labels"]["joined"] == 1
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(DiskError, match=r"file/temporary.*worker\.state_dir"):
+        filled(tmp_path / "file")
