@@ -16,6 +16,10 @@ class StateError(RepriseError):
 class UnavailableError(RepriseError):
     """A service, such as the Schema Registry, cannot be reached just now. A worker tries again."""
 
+    def __init__(self, message: str, cause: str = "kafka") -> None:
+        super().__init__(message)
+        self.cause = cause  # one word, for the metrics
+
 
 class DiskError(UnavailableError):
     """Short-term memory cannot be written to its disk. Nothing has changed, so the same batch can be tried again."""

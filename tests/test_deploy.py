@@ -55,5 +55,8 @@ def test_kubernetes_agrees_with_the_image_and_its_topology():
     assert deployment["replicas"] > topology.shards
     assert pod["containers"][0]["ports"] == [{"name": "web", "containerPort": topology.web.port}]
     assert f"\nUSER {pod['securityContext']['runAsUser']}\n" in (DEPLOY / "Dockerfile").read_text()
+    for container in pod["initContainers"] + pod["containers"]:
+        assert {"cpu", "memory"} <= container["resources"]["requests"].keys()
+        assert "memory" in container["resources"]["limits"]
     kinds = {read(f"kubernetes/{name}")["kind"] for name in read("kubernetes/kustomization.yml")["resources"]}
     assert kinds == {"Deployment", "Service", "PodDisruptionBudget"}

@@ -36,6 +36,9 @@ spec:
         - name: kernels  # Numba reads a cache only from a folder that it can write to
           image: reprise
           command: [cp, -r, /var/cache/reprise/., /kernels]
+          resources:  # a namespace with a quota refuses a container without them
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 128Mi}
           securityContext: &confined
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

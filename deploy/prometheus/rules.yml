@@ -25,6 +25,18 @@ groups:
           summary: "No worker serves {{ $value }} of the shards of {{ $labels.application }}."
           runbook: docs/runbook.md#repriseshardunserved
 
+      # A shard that fails again and again moves between causes and workers, so neither resets the wait.
+      - alert: RepriseShardStalled
+        expr: max by (application, shard) (max_over_time(reprise_stalled{cause!="recovering"}[1m]))
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.application }} makes no progress{{ with $labels.shard }} in shard {{ . }}{{ end }}."
+          cause: >-
+            {{ range printf "max by (cause) (reprise_stalled{application='%s',shard='%s'})"
+            $labels.application $labels.shard | query }}{{ .Labels.cause }}{{ end }}
+          runbook: docs/runbook.md#repriseshardstalled
+
       - alert: RepriseWorkerStuck
         expr: reprise_healthy == 0
         for: 1m

@@ -44,6 +44,30 @@ tests:
               summary: "No worker serves 2 of the shards of b."
               runbook: docs/runbook.md#repriseshardunserved
 
+  - name: "RepriseShardStalled: a's shard fails on one worker after another, b lacks a topic, c recovers and stumbles"
+    interval: 1m
+    input_series:
+      - {series: 'reprise_stalled{application="a",shard="0",cause="kafka",instance="1"}', values: 1 1 stale}
+      - {series: 'reprise_stalled{application="a",shard="0",cause="disk",instance="2"}', values: _ _ 1x8}
+      - {series: 'reprise_stalled{application="b",cause="topic"}', values: 1x10}
+      - {series: 'reprise_stalled{application="c",shard="0",cause="recovering"}', values: 1x10}
+      - {series: 'reprise_stalled{application="c",shard="1",cause="kafka"}', values: _ _ _ 1 stale}
+    alert_rule_test:
+      - {alertname: RepriseShardStalled, eval_time: 2m, exp_alerts: []}
+      - alertname: RepriseShardStalled
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {application: a, shard: "0", severity: critical}
+            exp_annotations:
+              summary: "a makes no progress in shard 0."
+              cause: disk
+              runbook: docs/runbook.md#repriseshardstalled
+          - exp_labels: {application: b, severity: critical}
+            exp_annotations:
+              summary: "b makes no progress."
+              cause: topic
+              runbook: docs/runbook.md#repriseshardstalled
+
   - name: "RepriseWorkerStuck: one of two workers"
     interval: 1m
     input_series:

@@ -59,6 +59,10 @@ class Application:
         self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
         wait_for(lambda: self.partitions(role), f"the topic {name}")
 
+    def delete_topic(self, role: str) -> None:
+        self.admin.delete_topics([self.topic(role)])[self.topic(role)].result()
+        wait_for(lambda: not self.partitions(role), f"the topic of {role} to go")
+
     def create_topics(self) -> None:
         """Those that are still missing."""
         ensure_topics(self.topology)

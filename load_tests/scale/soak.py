@@ -9,7 +9,8 @@ from load_tests.scale.rig import Rig, started_rig
 from load_tests.scale.stream import LABEL_DELAY
 from load_tests.speed.results import Results
 from stream_app.agents.warm_up import warm_up
-from stream_app.kafka.state_topic.recovery import onlookers_reader, recover
+from stream_app.kafka.state_topic.onlooker import onlookers_reader
+from stream_app.kafka.state_topic.recovery import recover
 
 SECONDS, PERIODS, READINGS = 1200, 5, 4  # readings in each period
 RATE, MODELS, LABELLED_SHARE = 1000, 4, 0.8

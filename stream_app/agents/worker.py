@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 from stream_app.agents.app import App
@@ -18,8 +19,10 @@ from stream_app.errors import RepriseError, UnavailableError
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
 from stream_app.kafka.ownership import Ownership
-from stream_app.kafka.state_topic.recovery import check_stored_state
-from stream_app.kafka.topics import Cluster, input_topics
+from stream_app.kafka.stalls import Stall
+from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.topic_watch import TopicWatch
+from stream_app.kafka.topics import Cluster
 from stream_app.monitoring.metrics.observer import Metrics
 from stream_app.monitoring.pages.live import LivePage, add_page
 from stream_app.monitoring.probes import add_probes
@@ -36,14 +39,14 @@ class Worker:
         """`embedded` is for librdkafka's built-in broker, which has no admin calls."""
         self._topology = topology
         self._cluster = Cluster(topology, embedded)
-        self._metrics = Metrics(topology, self.why_unhealthy, self.why_unready)
+        self._metrics = Metrics(topology, self.why_unhealthy, self.why_unready, self.stalls)
         self._page = LivePage(topology)
         self._observers = [self._metrics, self._page, BoundLog(), *observers]
         self._ownership = Ownership(topology)
         self._runners: dict[int, ShardRunner] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._partitions: dict[str, int] = {}
-        self._outage: str | None = None
+        self._topics = TopicWatch(topology, self._cluster)
+        self._outage: Stall | None = None
         self._stopping = threading.Event()
         self._failure: BaseException | None = None
 
@@ -57,18 +60,23 @@ class Worker:
         self._stopping.set()
         self._ownership.leave()
 
+    def stalls(self) -> list[Stall]:
+        """What holds up this worker, or one of its shards. Any thread may ask."""
+        stuck = {shard: Stall("stuck", "stuck on one step", shard) for shard in self._stuck_shards()}
+        of_shards = [stuck.get(shard) or runner.stall for shard, runner in sorted(self._runners.copy().items())]
+        return [stall for stall in (self._outage, *of_shards) if stall]
+
     def why_unhealthy(self) -> list[str]:
-        stuck_since = time.monotonic() - self._topology.worker.stuck_after / 1000
-        return [f"shard {shard} is stuck" for shard, it in self._runners.items() if it.lease.last_step < stuck_since]
+        return [f"shard {shard} is stuck" for shard in self._stuck_shards()]
 
     def why_unready(self) -> list[str]:
         """A standby is ready, or a rolling upgrade would wait for it for ever."""
-        reasons = [f"shard {shard}: {runner.trouble}" for shard, runner in self._runners.items() if runner.trouble]
-        if self._outage:
-            reasons.append(self._outage)
-        if self._stopping.is_set() or not self._ownership.is_member:
-            reasons.append("not in the consumer group")
-        return reasons + self.why_unhealthy()
+        is_outside = self._stopping.is_set() or not self._ownership.is_member
+        return [*map(str, self.stalls()), *["not in the consumer group"] * is_outside]
+
+    def _stuck_shards(self) -> list[int]:
+        stuck_since = time.monotonic() - self._topology.worker.stuck_after / 1000
+        return [shard for shard, runner in self._runners.copy().items() if runner.lease.last_step < stuck_since]
 
     async def _run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -96,7 +104,8 @@ class Worker:
 
     def _prepare(self) -> None:
         """All that may refuse or take long, before the group gives this worker anything."""
-        for step in (self._cluster.ensure_topics, self._count_partitions, lambda: check_stored_state(self._topology)):
+        check_state = partial(check_stored_state, self._topology, self._cluster)
+        for step in (self._cluster.ensure_topics, self._topics.look, check_state):
             while not self._try(step):
                 if self._stopping.wait(1):
                     return
@@ -121,33 +130,26 @@ class Worker:
     async def _hold(self, lease: Lease) -> None:
         while lease.shard in self._runners:  # its earlier lease was lost, and is still winding down
             await asyncio.sleep(0.05)
-        self._runners[lease.shard] = ShardRunner(self._topology, lease, self._agents, self._observers)
+        self._runners[lease.shard] = ShardRunner(self._topology, lease, self._topics, self._agents, self._observers)
         try:
-            await self._runners[lease.shard].run(self._ownership, self._partitions)
+            await self._runners[lease.shard].run(self._ownership)
         finally:
             del self._runners[lease.shard]
 
     def _watch_cluster(self) -> None:
         while not self._stopping.wait(PROBE_SECONDS):
-            self._try(self._count_partitions)
-
-    def _count_partitions(self) -> None:
-        for topic in input_topics(self._topology):
-            # A broker that has just started may not know of a topic yet, or of all its partitions.
-            if not (count := self._cluster.partitions(topic)):
-                raise UnavailableError(f"Kafka does not know of the topic {topic}")
-            self._partitions[topic] = max(count, self._partitions.get(topic, 0))
+            self._try(self._topics.require_all)
 
     def _try(self, step: Callable[[], None]) -> bool:
         try:
             step()
         except UnavailableError as error:
-            if not self._outage:
-                log.warning("%s. Trying again until it does.", str(error).rstrip("."))
-            self._outage = str(error)
+            if not self._outage or self._outage.cause != error.cause:
+                log.warning("%s. Waiting for that to change.", str(error).rstrip("."))
+            self._outage = Stall.of(error)
             return False
         if self._outage:
-            log.info("Kafka answers again")
+            log.info("Kafka answers again, with every topic")
         self._outage = None
         return True
 

@@ -1,4 +1,7 @@
-"""librdkafka clients, made of Reprise's defaults, then the user's `kafka.*`, then what a guarantee depends on."""
+"""librdkafka clients, made of Reprise's defaults, then the user's `kafka.*`, then what a guarantee depends on.
+
+`settings/kafka.py` refuses the keys of those rules, so that no setting is silently ignored.
+"""
 
 import logging
 import time
@@ -11,7 +14,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from stream_app.errors import SettingsError
-from stream_app.kafka.detached import detached
+from stream_app.kafka.detached import DetachedThread
 from stream_app.settings.topology import Topology
 
 log = logging.getLogger(__name__)
@@ -21,7 +24,6 @@ QUIET_SECONDS = 30
 CLOSE_SECONDS = 5
 DEFAULTS = {
     "bootstrap.servers": "127.0.0.1:9092",
-    "allow.auto.create.topics": False,
     "log_level": 0,  # errors arrive through `error_cb`, and a library's log line may quote a setting
     "reconnect.backoff.max.ms": 1000,
     # A transaction that follows another closely is told to try again, which at the default costs 100 ms a commit.
@@ -55,8 +57,12 @@ def log_trouble(error: KafkaError) -> None:
         log.warning("Kafka: %s", error.str())
 
 
+RULES = {"allow.auto.create.topics": False, "error_cb": log_trouble}
+
+
 def _client(kind: Callable[..., Client], topology: Topology, defaults: dict[str, Any], rules: dict[str, Any]) -> Client:
-    defaults = {**DEFAULTS, "client.id": topology.name, "error_cb": log_trouble, **defaults}
+    defaults = {**DEFAULTS, "client.id": topology.name, **defaults}
+    rules = {**RULES, **rules}
     try:
         return kind({**defaults, **topology.client_settings(), **rules})
     except KafkaException as error:
@@ -80,7 +86,10 @@ def admin(topology: Topology, **rules: Any) -> AdminClient:
 
 def close(client: Consumer | Producer) -> None:
     """An error is of no interest: a fenced producer reports that once more."""
-    if wait([detached(client.close)], CLOSE_SECONDS).not_done:
+    thread = DetachedThread()
+    closed = thread.submit(client.close)
+    thread.end()
+    if wait([closed], CLOSE_SECONDS).not_done:
         log.warning("A Kafka client has not closed within %g s. Going on without waiting.", CLOSE_SECONDS)
 
 

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException
 from stream_app.core.compiled import Array
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.merge import Input
-from stream_app.kafka.state_topic.records import Position
+from stream_app.kafka.positions import Position
 from stream_app.settings.topology import Topology
 
 ASK_EVERY_SECONDS = 1

@@ -3,18 +3,34 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 
-def detached(call: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    """Runs on a thread that can be left behind. An executor's would keep the process from ending."""
-    outcome = Future[Any]()
+class DetachedThread:
+    """Runs calls in turn, and can be left behind in one. An executor's thread would keep the process from ending."""
 
-    def run() -> None:
-        try:
-            outcome.set_result(call(*arguments))
-        except Exception as error:
-            outcome.set_exception(error)
+    def __init__(self) -> None:
+        self._calls = SimpleQueue[Callable[[], None] | None]()
+        threading.Thread(target=self._work, name="detached", daemon=True).start()
 
-    threading.Thread(target=run, name="detached", daemon=True).start()
-    return outcome
+    def submit(self, call: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        outcome = Future[Any]()
+        self._calls.put(partial(_settle, outcome, call, *arguments))
+        return outcome
+
+    def end(self) -> None:
+        """After the calls that it has been given."""
+        self._calls.put(None)
+
+    def _work(self) -> None:
+        for call in iter(self._calls.get, None):
+            call()
+
+
+def _settle(outcome: Future[Any], call: Callable[..., Any], *arguments: Any) -> None:
+    try:
+        outcome.set_result(call(*arguments))
+    except Exception as error:
+        outcome.set_exception(error)

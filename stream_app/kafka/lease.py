@@ -4,6 +4,8 @@ import math
 import threading
 import time
 
+from stream_app.kafka.stalls import Stall
+
 
 class LeaseEndedError(Exception):
     """The shard is another worker's now, or this worker is stopping and has waited long enough."""
@@ -15,6 +17,9 @@ class Lease:
         self.ending = threading.Event()  # the shard should finish its commit, write a snapshot and let go
         self.released = threading.Event()
         self.last_step = time.monotonic()
+        self.failure: Stall | None = None  # outlasts the recovery that follows it, until the shard gets further
+        self.waiting: Stall | None = None  # for as long as one step is being tried again
+        self.undelivered: Stall | None = None  # an input has records that do not arrive
         self._deadline = math.inf
 
     def end(self, grace_seconds: float) -> None:

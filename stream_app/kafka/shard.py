@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 import orjson
@@ -25,6 +25,7 @@ from stream_app.kafka.state_topic import entries
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.recovery import recover
 from stream_app.kafka.state_topic.writer import StateWriter
+from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import control_topic, state_topic
 from stream_app.kafka.transactions import Transactions
 from stream_app.settings.topology import Topology
@@ -43,7 +44,7 @@ class Shard:
         self._has_news = True
         self._clients = ExitStack()
 
-    def open(self, group_metadata: Callable[[], bytes], partitions: Mapping[str, int]) -> None:
+    def open(self, group_metadata: Callable[[], bytes], topics: TopicWatch) -> None:
         """Fences first and restores second, so that nothing can be committed that this shard has not seen."""
         topology, started = self._topology, time.monotonic()
         self._report_recovery(0)
@@ -58,7 +59,7 @@ class Shard:
         self._writer = StateWriter(topology, self._number, stored, transactions, ends)
         if not self._writer.is_manifest_current:
             self._snapshot()
-        source = Source(topology, self._routing, stored.positions, partitions, ends)
+        source = Source(topology, self._lease, stored.positions, topics, ends)
         self._source = self._clients.enter_context(closing(source))
         seconds = time.monotonic() - started
         log.info("Shard %d is serving: recovered to journal entry %d in %.1f s", self._number, stored.number, seconds)

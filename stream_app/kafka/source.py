@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -10,16 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
 
-from stream_app.errors import BrokerError
+from stream_app.errors import BrokerError, UnavailableError
 from stream_app.events.batch import EVENT, NO_LIMIT, TICK
 from stream_app.kafka import clients
 from stream_app.kafka.completeness import Completeness, has_age_limit, now_in_milliseconds
 from stream_app.kafka.control import Command, Commands
+from stream_app.kafka.delivery import DeliveryCheck
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
+from stream_app.kafka.lease import Lease
 from stream_app.kafka.merge import UNREAD, Input, Merge, Merged, Records
+from stream_app.kafka.positions import Position, is_recreated, still_valid
 from stream_app.kafka.routing import Routing
-from stream_app.kafka.state_topic.records import Position
+from stream_app.kafka.stalls import Stall
+from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import control_topic, input_topics
 from stream_app.settings.topology import Topology
 
@@ -41,11 +44,14 @@ class Window(NamedTuple):
 
 class Source:
     def __init__(
-        self, topology: Topology, routing: Routing, positions: list[Position], partitions: Mapping[str, int], ends: Ends
+        self, topology: Topology, lease: Lease, positions: list[Position], topics: TopicWatch, ends: Ends
     ) -> None:
-        """`partitions` counts each input topic's partitions, and may grow meanwhile."""
-        self._topology, self._routing, self._partitions = topology, routing, partitions
-        self._stored = {(topic, partition): (offset, at) for topic, partition, offset, at in positions}
+        self._topology, self._lease, self._topics = topology, lease, topics
+        self._routing = Routing(topology, lease.shard)
+        topics.look()
+        self._origins = {topic: topics.origins[topic] for topic in (*input_topics(topology), control_topic(topology))}
+        positions = still_valid(positions, self._origins)
+        self._stored = {(it.topic, it.partition): (it.offset, it.time) for it in positions}
         self._completeness = Completeness(ends, positions) if has_age_limit(topology) else None
         rules: dict[str, Any] = {"auto.offset.reset": "error"}
         self._consumer = clients.consumer(topology, **rules)
@@ -55,6 +61,7 @@ class Source:
         self._known_partitions = dict.fromkeys(input_topics(topology), 0)
         self._paused: set[Input] = set()
         self._waited: dict[Input | Commands, float] = {}
+        self._delivery, lease.undelivered = DeliveryCheck(ends), None
         self._assign(self._commands)
         self._add_new_partitions()
         self._last_positions, self._last_window_at = self.positions(), time.monotonic()
@@ -74,8 +81,8 @@ class Source:
 
     def positions(self) -> list[Position]:
         return [
-            Position(reader.topic, reader.partition, reader.next_offset, getattr(reader, "merged_time", 0))
-            for reader in self._readers.values()
+            Position(*place, reader.next_offset, getattr(reader, "merged_time", 0), self._origins[reader.topic])
+            for place, reader in self._readers.items()
         ]
 
     def lag(self) -> dict[tuple[str, int], int]:
@@ -93,8 +100,12 @@ class Source:
 
     def _window(self, most: int) -> Window | None:
         has_work = self._has_work()
+        self._note_progress(has_work)
         if not has_work and time.monotonic() - self._last_window_at < IDLE_COMMIT_SECONDS:
             return None
+        if has_work:
+            self._topics.refresh()
+        self._check_origins()
         command = self._commands.take() if len(self._commands) else None
         merged = self._merge.take(most if has_work and not command else 0)
         self._steer_reading()
@@ -163,6 +174,8 @@ class Source:
             clients.log_trouble(error)
 
     def _pass_gap(self, reader: Input | Commands) -> None:
+        self._topics.look()
+        self._check_origins()
         place, wanted = TopicPartition(reader.topic, reader.partition), reader.read_offset
         first, end = self._consumer.get_watermark_offsets(place, timeout=10)
         if wanted != UNREAD and not first <= wanted <= end:
@@ -178,7 +191,21 @@ class Source:
         self._consumer.incremental_unassign([place])
         self._assign(reader)
 
-    def _known_end(self, source: Input) -> int:
+    def _check_origins(self) -> None:
+        """librdkafka goes on in a topic's successor at the old offsets, so what it has fetched cannot be trusted."""
+        for topic, origin in self._origins.items():
+            if is_recreated(origin, self._topics.origins[topic]):
+                raise UnavailableError(f"The topic {topic} has been created again.", "topic")
+
+    def _note_progress(self, has_work: bool) -> None:
+        if self._delivery.is_due:
+            fetched = {place: self._known_end(it) for place, it in self._readers.items() if it not in self._paused}
+            fault = self._delivery.fault(fetched)
+            self._lease.undelivered = Stall("kafka", fault, self._lease.shard) if fault else None
+        if not has_work and not any(reader.has_backlog for reader in self._readers.values()):
+            self._lease.failure = None
+
+    def _known_end(self, source: Input | Commands) -> int:
         return self._consumer.get_watermark_offsets(TopicPartition(source.topic, source.partition), cached=True)[1]
 
     def _count_wait(self, seconds: float) -> None:
@@ -210,7 +237,7 @@ class Source:
     def _add_new_partitions(self) -> None:
         for kind, (topic, known) in enumerate(self._known_partitions.items()):
             # A stored position must outlive a broker's outdated count, or its partition would be read again.
-            count = max(known, self._partitions[topic], *(at + 1 for name, at in self._stored if name == topic))
+            count = max(known, self._topics.partitions[topic], *(at + 1 for name, at in self._stored if name == topic))
             for partition in filter(self._routing.reads, range(known, count)):
                 source = Input(kind, topic, partition, *self._stored.get((topic, partition), ()))
                 self._merge.include(source)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from stream_app.settings.engine import Features, Labelling, Memory, Models
+from stream_app.settings.kafka import without_reserved_keys
 from stream_app.settings.messages import Messages
 from stream_app.settings.metrics import MetricLimits
 from stream_app.settings.section import DottedKeys, Section
@@ -52,8 +53,8 @@ class Topology(Section):
     seed: int = Field(0, ge=0, lt=2**63)
     """Seeds every random choice."""
     topics: Topics = Topics()
-    kafka: Annotated[dict[str, SecretStr], DottedKeys] = {}
-    """Passed to librdkafka, as in `kafka.bootstrap.servers`."""
+    kafka: Annotated[dict[str, SecretStr], DottedKeys, AfterValidator(without_reserved_keys)] = {}
+    """Passed to librdkafka, as in `kafka.bootstrap.servers`. A key that Reprise sets itself is refused."""
     registry: Annotated[dict[str, SecretStr], DottedKeys] = {}
     """Passed to the Schema Registry client, as in `registry.url`, for Avro, Protobuf and JSON Schema."""
     web: Web = Web()

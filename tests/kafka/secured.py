@@ -54,11 +54,13 @@ class SecuredBroker(LocalBroker):
         _certificate(folder, "broker", "-nodes", "-addext", "subjectAltName=IP:127.0.0.1")
         _certificate(folder, USER, "-passout", f"pass:{KEY_PASSWORD}")
         (folder / "keystore.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.pem").read_text())
-        port = free_port(4)
-        listeners = ("PLAINTEXT", "CONTROLLER", "SASL_SSL", "SSL")
+        port = free_port(5)
+        listeners = ("PLAINTEXT", "CONTROLLER", "SASL_SSL", "SSL", "SASL_PLAINTEXT")
         properties = {
             "listeners": ",".join(f"{name}://127.0.0.1:{port + at}" for at, name in enumerate(listeners)),
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
+            "listener.security.protocol.map": ",".join(f"{name}:{name}" for name in listeners).replace(
+                ":CONTROLLER", ":PLAINTEXT"
+            ),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
             "ssl.keystore.type": "PEM",
@@ -73,10 +75,18 @@ class SecuredBroker(LocalBroker):
             ),
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{LOGIN}.scram.ScramLoginModule required;",
         }
+        for key in [key for key in properties if ".sasl_ssl." in key]:
+            properties[key.replace("sasl_ssl", "sasl_plaintext")] = properties[key]
         super().__init__(folder, port, properties=[f"{key}={value}" for key, value in properties.items()])
         trust = {"ssl.ca.location": folder / "broker.pem"}
         sasl = {"bootstrap.servers": f"127.0.0.1:{port + 2}", "security.protocol": "SASL_SSL", **trust}
         sasl |= {"sasl.username": USER, "sasl.password": PASSWORD}
+        self.without_tls = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
+        self.without_tls |= {
+            "bootstrap.servers": f"127.0.0.1:{port + 4}",
+            "sasl.username": USER,
+            "sasl.password": PASSWORD,
+        }
         self._logins = {
             "PLAIN": {**sasl, "sasl.mechanism": "PLAIN"},
             "SCRAM": {**sasl, "sasl.mechanism": "SCRAM-SHA-512"},

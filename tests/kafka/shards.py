@@ -13,7 +13,9 @@ from stream_app.events.decoding.decoder import Decoder
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
 from stream_app.kafka.shard import Shard
-from stream_app.kafka.state_topic.recovery import load_engine
+from stream_app.kafka.state_topic.onlooker import load_engine
+from stream_app.kafka.topic_watch import TopicWatch
+from stream_app.kafka.topics import Cluster
 from stream_app.settings.loading import load_topology
 
 
@@ -26,7 +28,7 @@ class DrivenShard(Observer):
 
     def __init__(self, app, *overrides, number=0):
         self.topology = topology_of(app, *overrides)
-        self.partitions = {app.topic(role): app.partitions(role) for role in ("instances", "labels")}
+        self.topics = TopicWatch(self.topology, Cluster(self.topology))
         self.events = self.commits = 0
         self.snapshots = []
         self.before_each_transaction = lambda: None
@@ -37,7 +39,7 @@ class DrivenShard(Observer):
         self.finish = self._shard.finish
 
     def __enter__(self):
-        self._shard.open(lambda: self.before_each_transaction() or self._group_metadata, self.partitions)
+        self._shard.open(lambda: self.before_each_transaction() or self._group_metadata, self.topics)
         return self
 
     def __exit__(self, *_):

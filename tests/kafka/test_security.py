@@ -1,8 +1,12 @@
 import pytest
 
+from load_tests.harness.proxy import SASL_AUTHENTICATE, SASL_HANDSHAKE, Proxy
 from load_tests.harness.traffic import fill, traffic
+from stream_app.errors import BrokerError, UnavailableError
+from stream_app.kafka.topics import Cluster
 from tests.kafka.operating import assert_discreet, assert_stops, command, failures
 from tests.kafka.secured import PASSWORD, SecuredBroker, documented_acls
+from tests.kafka.shards import topology_of
 
 WORKERS_ACLS, STEERING_ACLS = documented_acls()
 WRONG_PASSWORD = "wrong-s3cret"
@@ -58,6 +62,23 @@ def test_a_client_certificate_logs_in(app, broker):
 
 def test_a_wrong_password_stops_a_worker(app, broker):
     assert_stops(app.start_worker(*broker.login(), f"kafka.sasl.password={WRONG_PASSWORD}"), "refused the login")
+
+
+@pytest.mark.parametrize("step", [SASL_HANDSHAKE, SASL_AUTHENTICATE])
+def test_a_connection_cut_during_the_login_is_an_outage_and_no_refusal(app, broker, step):
+    with Proxy(broker.without_tls["bootstrap.servers"], **broker.without_tls) as proxy:
+        login = broker.without_tls | {"bootstrap.servers": proxy.servers}
+        proxy.cuts_reply = lambda api: api == step
+        cluster = Cluster(topology_of(app, *(f"kafka.{key}={value}" for key, value in login.items())))
+        with pytest.raises(UnavailableError, match="does not answer"):
+            cluster.partitions(app.topic("labels"))
+        proxy.restore()
+        assert cluster.partitions(app.topic("labels")) == 1
+
+
+def test_an_unknown_mechanism_is_a_refusal(app, broker):
+    with pytest.raises(BrokerError, match="refused the login"):
+        Cluster(topology_of(app, *broker.login(), "kafka.sasl.mechanism=SCRAM-SHA-256")).partitions("any")
 
 
 def test_check_names_what_is_wrong_with_a_login(app, broker):

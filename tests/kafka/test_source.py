@@ -151,7 +151,7 @@ def test_a_new_partition_is_read_from_its_start(application):
         app.admin.create_partitions([NewPartitions(app.topic("instances"), 2)])[app.topic("instances")].result()
         wait_for(lambda: app.partitions("instances") == 2, "the new partition")
         app.send("instances", instances(1, 2), partition=1)
-        shard.partitions[app.topic("instances")] = 2
+        shard.topics.look()
         shard.read(2)
 
     assert len(app.read("predictions", 2)) == 2
@@ -166,7 +166,9 @@ def test_an_outdated_count_of_partitions_loses_no_position(application):
         shard.read(1)
     app.send("instances", instances(2), partition=0)
     misinformed = DrivenShard(app)
-    misinformed.partitions[app.topic("instances")] = 1
+    misinformed.topics.look()
+    misinformed.topics.partitions[app.topic("instances")] = 1
+    misinformed.topics.look = lambda *_: None
     with misinformed:
         misinformed.read(1)
 

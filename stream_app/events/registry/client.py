@@ -60,7 +60,7 @@ class Registry:
     def _whole(self, schema: Schema) -> Schema:
         if not schema.schema_str:
             self._client.clear_caches()
-            raise UnavailableError(f"{self.name} answers with something that is no schema.")
+            raise UnavailableError(f"{self.name} answers with something that is no schema.", "registry")
         return schema
 
     def _ask(self, question: Callable[[], Answer]) -> Answer:
@@ -75,10 +75,10 @@ class Registry:
                     f"{self.name} refused the login or the request (HTTP {status}). Check "
                     "registry.basic.auth.user.info or registry.bearer.auth.*, and that this user may read the subjects."
                 ) from None
-            raise UnavailableError(f"{self.name} answers with HTTP {status}.") from None
+            raise UnavailableError(f"{self.name} answers with HTTP {status}.", "registry") from None
         except Exception as error:  # of the network, of a token's issuer, or an answer that is no registry's
             cause = self._without_secrets(f"{type(error).__name__}: {error}")
-            raise UnavailableError(f"{self.name} does not answer ({cause[:200]}).") from None
+            raise UnavailableError(f"{self.name} does not answer ({cause[:200]}).", "registry") from None
 
     def _without_secrets(self, text: str) -> str:
         for key, value in self._settings.items():

@@ -80,13 +80,6 @@ class Access(Cluster):
                 outage = self._explain(error.args[0], action)
         raise outage
 
-    def _answer(self, asked: dict[str, Any], action: str) -> Any:
-        [answer] = asked.values()
-        try:
-            return answer.result()
-        except KafkaException as error:
-            raise self._explain(error.args[0], action) from None
-
 
 def _spelled(operations: list[AclOperation]) -> str:
     return ", ".join(operation.name.title().replace("_", "") for operation in operations)

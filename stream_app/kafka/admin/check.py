@@ -11,7 +11,7 @@ from stream_app.events.registry import parsers
 from stream_app.kafka.admin.access import Access
 from stream_app.kafka.admin.findings import FAILED, OK, Finding
 from stream_app.kafka.admin.sample import Sample, decoding, joining, take_sample
-from stream_app.kafka.state_topic.recovery import check_stored_state
+from stream_app.kafka.state_topic.onlooker import check_stored_state
 from stream_app.kafka.topics import input_topics, state_topic, wanted_topics
 from stream_app.settings.topology import Topology
 
@@ -67,6 +67,6 @@ class Check:
             yield from decoding(self._topology, kind, self._samples[kind])
 
     def _state(self) -> Iterator[Finding]:
+        check_stored_state(self._topology, self._access)
         if self._access.partitions(state_topic(self._topology)):
-            check_stored_state(self._topology)
             yield Finding(OK, "state", "What is stored fits this topology and this version.")

@@ -17,7 +17,7 @@ from stream_app.kafka.control import send_command
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.routing import shard_of
-from stream_app.kafka.state_topic.recovery import load_engine
+from stream_app.kafka.state_topic.onlooker import load_engine
 from stream_app.kafka.topics import Cluster, state_topic
 from stream_app.settings.topology import Topology
 

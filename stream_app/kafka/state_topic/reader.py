@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
@@ -32,7 +33,7 @@ class StateReader:
 
     def manifest(self) -> tuple[Blob, Manifest] | None:
         """The manifest in force, unless the shard has none yet."""
-        offset = self._manifest_offset()
+        offset = self.manifest_offset
         if offset == NO_MANIFEST:
             return None
         for blob, data in self.blobs(offset):
@@ -77,7 +78,8 @@ class StateReader:
             "been deleted from the topic. Restore it from a copy, or start under a new name."
         )
 
-    def _manifest_offset(self) -> int:
+    @cached_property  # so that compaction cannot take away what has been found, unnoticed
+    def manifest_offset(self) -> int:
         """Reads backwards in growing steps, as the partition may end in a long aborted transaction."""
         stop, length = self.end, 4
         while stop > 0:

@@ -12,6 +12,7 @@ from stream_app.core.state.layout import (
 from stream_app.core.state.packing import Tree, pack
 from stream_app.core.state.upgrade import read
 from stream_app.errors import StateError
+from stream_app.kafka.positions import Position
 
 CHUNK_BYTES = 900_000  # under the broker's default limit
 JOURNAL, PART, MANIFEST = "journal", "part", "manifest"
@@ -21,15 +22,6 @@ NO_MANIFEST = -1
 
 def chunks(data: bytes) -> Iterator[bytes]:
     return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
-
-
-class Position(NamedTuple):
-    """An input partition's next unmerged offset, and the time of its last merged record."""
-
-    topic: str
-    partition: int
-    offset: int
-    time: int
 
 
 POSITIONS_LAYOUT = Json(list[Position])

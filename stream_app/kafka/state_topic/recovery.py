@@ -2,20 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
-from confluent_kafka import KafkaException
-
 from stream_app.engine.engine import Engine
-from stream_app.errors import UnavailableError
-from stream_app.kafka.ends import Ends
-from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.state_topic import entries
 from stream_app.kafka.state_topic.compatibility import as_stored, check_compatible
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.records import JOURNAL, NO_MANIFEST, Blob, Manifest, Position
-from stream_app.kafka.topics import state_topic
 from stream_app.settings.topology import Topology
 
 
@@ -68,31 +61,3 @@ def recover(
     if engine.topology != topology:
         engine = Engine.restore(topology, ((part.name, part.read()) for part in engine.parts()))
     return engine, stored
-
-
-def load_engine(topology: Topology, shard: int) -> Engine:
-    """A copy of a shard's Engine as last committed. It writes nothing, and does not disturb the shard's owner."""
-    with onlookers_reader(topology, shard) as reader:
-        return recover(topology, reader)[0]
-
-
-def check_stored_state(topology: Topology) -> None:
-    """Raises StateError if any shard's state is too new or does not fit `topology`. It reads only the manifests."""
-    for shard in range(topology.shards):
-        with onlookers_reader(topology, shard) as reader:
-            if found := reader.manifest():
-                check_compatible(found[1].settings, topology)
-
-
-@contextmanager
-def onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
-    """It reads what has been settled, and waits for no open transaction."""
-    topic = state_topic(topology)
-    try:
-        with closing(Ends(topology, only_settled=True)) as ends:
-            [end] = ends.of([(topic, shard)])
-        with closing(StateReader(topology, shard, end, step=lambda: None)) as reader:
-            yield reader
-    except KafkaException as error:
-        raise_if_lasting(error.args[0], f"read the topic {topic}", topology.name)
-        raise UnavailableError(f"Cannot read {topic}: {error.args[0].str()}") from None

@@ -110,7 +110,7 @@ class StateWriter:
         return Writes(self._topic, chunks(data), blob.keys(), self._shard)
 
     def _commit(self, writes: Iterable[Writes], positions: list[Position]) -> None:
-        offsets = [TopicPartition(topic, partition, offset) for topic, partition, offset, _ in positions if offset >= 0]
+        offsets = [TopicPartition(it.topic, it.partition, it.offset) for it in positions if it.offset >= 0]
         self._transactions.commit(writes, offsets)
 
     def _end(self) -> int:

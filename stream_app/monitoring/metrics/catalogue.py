@@ -64,6 +64,8 @@ CATALOGUE = {
                "Always 1.", by=("version", "strategy")),
         Metric("ready", WORKER, attrgetter("is_ready"), "1 while /readyz passes."),
         Metric("healthy", WORKER, attrgetter("is_healthy"), "1 while /healthz passes."),
+        Metric("stalled", WORKER, attrgetter("stalls"),
+               "1 for what holds up a shard or, without a shard, the worker.", by=("shard", "cause")),
         Metric("shards", WORKER, attrgetter("shards"), "The shards that the application has."),
         Metric("shard_serving", OWNER, lambda owner: owner.recovery_seconds is not None,
                "1 for a shard that this worker serves, 0 for one that it is recovering."),

@@ -28,6 +28,7 @@ class WorkerReadings(NamedTuple):
     silence_after_seconds: float
     is_ready: bool
     is_healthy: bool
+    stalls: dict[tuple[str, str], int]  # by shard and cause
 
 
 def families(topology: Topology, worker: WorkerReadings, shards: Mapping[int, Readings]) -> Iterator[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from stream_app.kafka.observer import Commit, Observer
+from stream_app.kafka.stalls import Stall
 from stream_app.monitoring.metrics.exposition import WorkerReadings, families
 from stream_app.monitoring.metrics.readings import Readings
 from stream_app.settings.topology import Topology
@@ -20,9 +21,15 @@ Reasons = Callable[[], list[str]]
 class Metrics(Observer):
     """Shards call it on their threads and scrapes on another, so a reading is replaced whole and never changed."""
 
-    def __init__(self, topology: Topology, why_unhealthy: Reasons = list, why_unready: Reasons = list) -> None:
+    def __init__(
+        self,
+        topology: Topology,
+        why_unhealthy: Reasons = list,
+        why_unready: Reasons = list,
+        stalls: Callable[[], list[Stall]] = list,
+    ) -> None:
         self._topology, self._version = topology, version("reprise")
-        self.why_unhealthy, self.why_unready = why_unhealthy, why_unready
+        self.why_unhealthy, self.why_unready, self._stalls = why_unhealthy, why_unready, stalls
         self._shards: dict[int, Readings] = defaultdict(Readings)
         self.registry = CollectorRegistry()
         self.registry.register(self)
@@ -70,5 +77,8 @@ class Metrics(Observer):
     def collect(self) -> Iterator[Any]:
         topology, is_ready, is_healthy = self._topology, not self.why_unready(), not self.why_unhealthy()
         silence = (topology.labelling.silence_after or 0) / 1000
-        worker = WorkerReadings(self._version, topology.strategy.kind, topology.shards, silence, is_ready, is_healthy)
+        stalls = {("" if it.shard is None else str(it.shard), it.cause): 1 for it in self._stalls()}
+        worker = WorkerReadings(
+            self._version, topology.strategy.kind, topology.shards, silence, is_ready, is_healthy, stalls
+        )
         return families(topology, worker, dict(self._shards))

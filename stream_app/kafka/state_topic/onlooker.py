@@ -1,0 +1,75 @@
+"""Reading a shard's state without owning it: nothing is written, and the owner is not disturbed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+from confluent_kafka import KafkaException
+
+from stream_app.engine.engine import Engine
+from stream_app.errors import StateError, UnavailableError
+from stream_app.kafka.ends import Ends
+from stream_app.kafka.failures import raise_if_lasting
+from stream_app.kafka.state_topic.compatibility import check_compatible
+from stream_app.kafka.state_topic.reader import StateReader
+from stream_app.kafka.state_topic.records import NO_MANIFEST
+from stream_app.kafka.state_topic.recovery import recover
+from stream_app.kafka.topic_watch import state_was_deleted
+from stream_app.kafka.topics import Cluster, state_topic
+from stream_app.settings.topology import Topology
+
+Reading = TypeVar("Reading")
+TRIES = 6
+
+
+def load_engine(topology: Topology, shard: int) -> Engine:
+    """A copy of a shard's Engine as last committed."""
+    return read_state(topology, shard, lambda reader: recover(topology, reader)[0])
+
+
+def check_stored_state(topology: Topology, cluster: Cluster | None = None) -> None:
+    """Raises StateError if the state is gone, too new or does not fit `topology`. It reads only the manifests."""
+    cluster = cluster or Cluster(topology)
+    # Asked first, as a shard commits its first manifest before its first offsets.
+    has_run, topic = cluster.has_input_offsets(), state_topic(topology)
+    shards = range(topology.shards if cluster.partitions(topic) else 0)
+    manifests = [found[1] for shard in shards if (found := read_state(topology, shard, StateReader.manifest))]
+    if has_run and not manifests:
+        raise state_was_deleted(topic)
+    for manifest in manifests:
+        check_compatible(manifest.settings, topology)
+
+
+def read_state(topology: Topology, shard: int, read: Callable[[StateReader], Reading]) -> Reading:
+    """The owner may replace a snapshot, and compaction remove it, while it is read.
+
+    So damage, or finding nothing, counts only once a second look meets the same manifest.
+    """
+    previous = None
+    for _ in range(TRIES):
+        with onlookers_reader(topology, shard) as reader:
+            offset = NO_MANIFEST
+            try:
+                offset = reader.manifest_offset
+                reading = read(reader)
+                if offset != NO_MANIFEST or offset == previous or not reader.end:
+                    return reading
+            except StateError:
+                if offset == previous:
+                    raise
+            previous = offset
+    raise UnavailableError(f"The state of shard {shard} is replaced faster than it can be read from here. Try again.")
+
+
+@contextmanager
+def onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
+    """It reads what has been settled, and waits for no open transaction."""
+    topic = state_topic(topology)
+    try:
+        with closing(Ends(topology, only_settled=True)) as ends:
+            [end] = ends.of([(topic, shard)])
+        with closing(StateReader(topology, shard, end, step=lambda: None)) as reader:
+            yield reader
+    except KafkaException as error:
+        raise_if_lasting(error.args[0], f"read the topic {topic}", topology.name)
+        raise UnavailableError(f"Cannot read {topic}: {error.args[0].str()}") from None
