@@ -19,7 +19,12 @@ INPUT_ROLES = ("instances", "labels")  # in the order of the events' kinds
 OUTPUT_ROLES = ("predictions", "drift_events", "label_requests", "dead_letters")
 COMPACTION = {"cleanup.policy": "compact"}
 # These let compaction clear old snapshots away sooner. Nothing depends on them, and managed services refuse some.
-STATE_TOPIC_TUNING = {"segment.bytes": str(64 << 20), "segment.ms": "3600000", "min.cleanable.dirty.ratio": "0.3"}
+STATE_TOPIC_TUNING = {
+    "segment.bytes": str(64 << 20),
+    "segment.ms": "3600000",
+    "min.cleanable.dirty.ratio": "0.3",
+    "max.compaction.lag.ms": "3600000",
+}
 REFUSED_SETTING = {KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION, KafkaError.INVALID_REQUEST}
 REQUEST_SECONDS = 3
 CREATION_SECONDS = 30
