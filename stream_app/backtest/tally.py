@@ -128,5 +128,5 @@ class Scorer:
 
 
 def _served_classes(predictions: Predictions) -> Names:
-    codes, kept = take_codes(predictions.codes[:, 0], np.arange(len(predictions)))
+    codes, kept = take_codes(predictions.table["served"], np.arange(len(predictions)))
     return Names(codes, predictions.vocabulary.class_names(kept))

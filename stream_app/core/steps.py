@@ -6,7 +6,8 @@ import numpy as np
 
 from stream_app.core.budget import earn, spend
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, view_kernel
-from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
+from stream_app.core.decisions import decide
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, SHARES, keep_share
 
 PREDICT, LEARN = range(2)
 RANKED_CLASSES = 10
@@ -37,6 +38,8 @@ STEP = record(
     extras_at=np.int64,
     extra_count=np.int32,
     carried_confidence=np.float32,  # PREDICT: NaN unless the instance carries probabilities
+    carried_class=np.int32,  # PREDICT: the carried label, or NO_CLASS if there is none or it is not learned yet
+    carried_count=np.int32,  # PREDICT: how many classes `StepBatch.carried` ranks
     concept=np.int32,  # PREDICT: set by `serve`
     indicators=(np.float32, (MOST_INDICATORS,)),  # PREDICT: for the report; NaN unless the strategy sets them
 )
@@ -55,6 +58,8 @@ class StepBatch(NamedTuple):
     budgets: Array  # BUDGET by model
     rankings: Array  # RANKED[step, rank]: the likeliest classes, ended early by NO_CLASS
     extras: Array  # uint16: zeros on PREDICT, and what that step leaves there comes back with each LEARN step
+    carried: Array  # RANKED[step, rank]: the likeliest of the learned classes, by the carried probabilities
+    thresholds: Array  # float64[model, class], as `decide` takes them; empty where none is set
 
 
 @view_kernel
@@ -72,23 +77,37 @@ def extras_of(batch: StepBatch, step: Record) -> Array:
     return batch.extras[step.extras_at : step.extras_at + step.extra_count]
 
 
+@inline_kernel
+def insert_ranked(ranking: Array, size: int, label: int, probability: Any) -> int:
+    """A step of insertion sort; of equals, the one seen first wins. Returns the new size."""
+    at = size
+    while at > 0 and ranking[at - 1].probability < probability:
+        if at < RANKED_CLASSES:
+            ranking[at] = ranking[at - 1]
+        at -= 1
+    if at < RANKED_CLASSES:
+        ranking[at].label, ranking[at].probability = label, probability
+    return min(size + 1, RANKED_CLASSES)
+
+
 @kernel
 def _rank(probabilities: Array, classes: int, ranking: Array) -> None:
-    """Insertion sort of the likeliest classes; of equals, the one seen first wins."""
     size = 0
     for label in range(classes):
-        probability = np.float32(probabilities[label])
-        at = size
-        while at > 0 and ranking[at - 1].probability < probability:
-            if at < RANKED_CLASSES:
-                ranking[at] = ranking[at - 1]
-            at -= 1
-        if at < RANKED_CLASSES:
-            ranking[at].label = label
-            ranking[at].probability = probability
-            size = min(size + 1, RANKED_CLASSES)
+        size = insert_ranked(ranking, size, label, np.float32(probabilities[label]))
     if size < RANKED_CLASSES:
         ranking[size].label = NO_CLASS
+
+
+@kernel
+def _keep_runners_up(ranking: Array, instance: Record) -> None:
+    at = instance.carried_shares
+    for ranked in ranking:
+        if at == SHARES or ranked.label == NO_CLASS:
+            break
+        if ranked.label != instance.served:
+            keep_share(instance, at, ranked.label, ranked.probability)
+            at += 1
 
 
 @inline_kernel
@@ -99,7 +118,10 @@ def serve(batch: StepBatch, index: int, probabilities: Array, classes: int, conc
     step.concept = concept
     instance = batch.instance_records[step.slot]
     instance.served = ranking[0].label
-    instance.confidence = ranking[0].probability if classes > 0 else 0.0
+    if len(batch.thresholds) > 0:
+        instance.served = decide(probabilities, batch.thresholds[step.model], classes)
+    instance.confidence = probabilities[instance.served] if instance.served != NO_CLASS else 0.0
+    _keep_runners_up(ranking, instance)
     earn(batch.budgets[step.model], step.time)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS, SHARES
 from stream_app.core.state.layout import (
     Json,
     Values,
@@ -25,7 +25,7 @@ from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline, StrategyReports
 from stream_app.engine.shard_state import ShardState
-from stream_app.events.batch import FOREIGN_INSTANCE, FOREIGN_LABEL, INSTANCE, LABEL, Batch, Carried, Instances, Labels
+from stream_app.events.batch import FOREIGN_INSTANCE, FOREIGN_LABEL, INSTANCE, LABEL, Batch, Instances, Labels
 from stream_app.events.columns import Names, Texts
 from stream_app.events.decoding.cells import take_rows
 
@@ -36,6 +36,8 @@ COUNTED = ("kind", "evidence", "action")
     batch=Batch,
     served=Values(np.int32, "prediction"),
     confidences=Values(np.float32, "prediction"),
+    share_classes=Values(np.int16, "prediction", SHARES),
+    share_odds=Values(np.uint16, "prediction", SHARES),
     concepts=Values(np.int32, "prediction"),
     reasons=Values(np.int8, "prediction"),
     requests=Json(list[tuple[str, str, str]]),
@@ -46,6 +48,8 @@ class JournalledBatch(NamedTuple):
     batch: Batch
     served: Array  # each prediction's class code
     confidences: Array
+    share_classes: Array  # these two as in its instance record
+    share_odds: Array
     concepts: Array
     reasons: Array  # why its label was requested
     requests: list[tuple[str, ...]]  # a model, an id and a reason
@@ -57,8 +61,10 @@ def journal_entry(batch: Batch, outputs: Outputs) -> Tree:
     predictions = outputs.predictions
     entry = JournalledBatch(
         batch=_only_used_rows(batch),
-        served=predictions.codes[:, 0],
+        served=predictions.table["served"],
         confidences=predictions.confidences.astype(np.float32),
+        share_classes=predictions.table["share_classes"],
+        share_odds=predictions.table["share_odds"],
         concepts=predictions.concepts,
         reasons=predictions.table["reason"],
         requests=[(request["model"], request["id"], request["reason"]) for request in outputs.label_requests],
@@ -86,10 +92,12 @@ def replay(tree: Tree, shard: ShardState, pipeline: Pipeline) -> None:
 def _amend_predictions(entry: JournalledBatch, shard: ShardState, step_batch: StepBatch, predicted: Array) -> None:
     codes, slots = entry.served, step_batch.steps["slot"][predicted]
     classes = np.append(shard.admission.directory.codes["number"], NO_CLASS)[codes] if len(codes) else codes
-    records, rankings = step_batch.instance_records, step_batch.rankings
-    records["served"][slots] = rankings["label"][predicted, 0] = classes
-    records["confidence"][slots] = rankings["probability"][predicted, 0] = entry.confidences
-    rankings["label"][predicted, 1] = NO_CLASS
+    records = step_batch.instance_records
+    if not shard.traits.serves_carried:
+        records["served"][slots], records["confidence"][slots] = classes, entry.confidences
+        is_own = np.arange(SHARES) >= records["carried_shares"][slots, None]
+        for name, shares in (("share_classes", entry.share_classes), ("share_odds", entry.share_odds)):
+            records[name][slots] = np.where(is_own, shares, records[name][slots])
     step_batch.steps["concept"][predicted] = entry.concepts
 
 
@@ -129,7 +137,7 @@ def _only_used_rows(batch: Batch) -> Batch:
         return batch
     is_instance = is_own | (events["kind"] == FOREIGN_INSTANCE)
     events, rows = events.copy(), events["row"][is_instance]
-    carried = Carried(instances.carried.labels.take(rows), instances.carried.confidences[rows])
+    carried = instances.carried.take(rows)
     # Of another shard's instance, only the id and the model are kept.
     cells = take_rows(instances.cells, rows[is_own[is_instance]])
     cells = cells._replace(starts=cells.starts[np.concatenate(([0], np.cumsum(is_own[is_instance])))])

@@ -73,7 +73,7 @@ class Columns:
 class Predictions(Columns):
     def __init__(self, table: Array, names: Vocabulary, codes: Array, probabilities: Array, batch: Batch) -> None:
         super().__init__(table, names)
-        self.codes, self._probabilities, self._batch = codes, probabilities, batch
+        self.codes, self.probabilities, self._batch = codes, probabilities, batch
 
     @staticmethod
     def joined(parts: Sequence["Predictions"]) -> "Predictions":
@@ -87,7 +87,7 @@ class Predictions(Columns):
         codes, probabilities = np.zeros(shape, np.int32), np.zeros(shape)
         for part, stop in zip(parts, np.cumsum(sizes).tolist(), strict=True):
             place = np.s_[stop - len(part.table) : stop, : part.codes.shape[1]]
-            codes[place], probabilities[place] = part.codes, part._probabilities
+            codes[place], probabilities[place] = part.codes, part.probabilities
         return Predictions(table, last._names, codes, probabilities, last._batch._replace(events=_concatenated(events)))
 
     @property
@@ -101,11 +101,12 @@ class Predictions(Columns):
 
     @cached_property
     def labels(self) -> list[str | None]:
-        return self._names.class_names(self.codes[:, 0])
+        return self._names.class_names(self.table["served"])
 
     @property
     def confidences(self) -> Array:
-        return self._probabilities[:, 0]
+        """The probability of the served class."""
+        return self.table["confidence"]
 
     @property
     def concepts(self) -> Array:
@@ -125,7 +126,7 @@ class Predictions(Columns):
     def records(self) -> tuple[list[bytes], list[bytes]]:
         """The messages, and their ids as keys."""
         ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
-        return prediction_records(self.table, ids, rows, self.codes, self._probabilities, *self._names[:2])
+        return prediction_records(self.table, ids, rows, self.codes, self.probabilities, *self._names[:2])
 
 
 def _concatenated(tables: list[Array]) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from stream_app.core.compiled import Array, Record
+from stream_app.core.instance_records import SHARES
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
 from stream_app.core.strategy import AsksAboutPast, Change
 from stream_app.engine.memory.join_state import LABELLED
@@ -15,6 +16,7 @@ from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.messages import change_event, plain_event, refused_label, why_refused
 from stream_app.engine.models.directory import FAILED
 from stream_app.engine.outputs import Message, Outputs, Predictions, Refusal, Scored
+from stream_app.engine.quality.class_windows import LISTED
 from stream_app.engine.quality.scoring import SCORED, SERVED, ScoringArrays, score
 from stream_app.engine.scheduler import Runs, Scheduler
 from stream_app.engine.scheduling import next_boundary
@@ -36,8 +38,9 @@ Amendment = Callable[[Array, Array, StepBatch, StrategyReports], None]
 
 class Pipeline:
     def __init__(self, shard: ShardState) -> None:
-        self._shard, self._scheduler = shard, Scheduler()
+        self._shard, self._scheduler = shard, Scheduler(shard)
         self._serves_carried = shard.traits.serves_carried
+        self._listed = np.zeros(SHARES + 1, LISTED)
         self._checkpoint_every = shard.topology.models.checkpoint_every
         self._disk_fault: Exception | None = None
 
@@ -46,10 +49,8 @@ class Pipeline:
         shard.memory.prepare()
         admitted, refusals = shard.admission.admit(batch)
         matches = shard.memory.join(batch, admitted, *self._encode(batch, admitted))
-        shard.make_room()
-        step_batch, runs = self._scheduler.step_batch(
-            batch, matches, shard.memory.store, shard.admission.directory, shard.budgets
-        )
+        shard.make_room(bool(batch.instances.carried.labels.names))
+        step_batch, runs = self._scheduler.step_batch(batch, matches)
         reports = self._run_strategies(step_batch, runs)
         self._scheduler.keep_extras(step_batch, shard.memory.store)
         if amend is not None:
@@ -137,7 +138,11 @@ class Pipeline:
         shard, names, directory = self._shard, self._shard.vocabulary, self._shard.admission.directory
         ranks = min(len(batch.events), len(matches)), min(RANKED_CLASSES, max(1, directory.class_codes.shape[1]))
         results = ScoringArrays(
-            np.empty(ranks[0], SERVED), np.empty(ranks, np.int32), np.empty(ranks), np.empty(len(matches), SCORED)
+            np.empty(ranks[0], SERVED),
+            np.empty(ranks, np.int32),
+            np.empty(ranks),
+            np.empty(len(matches), SCORED),
+            self._listed,
         )
         places = self._scheduler.grouping.places
         served, scored, requests, unmatched = score(

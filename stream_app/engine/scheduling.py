@@ -6,8 +6,9 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
 from stream_app.core.compiled.whole_program import part, whole
-from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, is_denial
 from stream_app.core.steps import LEARN, MOST_INDICATORS, PREDICT
+from stream_app.engine.carried import CarriedArrays, describe_carried, keep_carried_runners_up, meet
 from stream_app.engine.memory.join_state import ARRIVED, LABELLED
 from stream_app.engine.memory.payloads import read_extras, read_payload, write_extras
 from stream_app.engine.memory.store import TERM_WORDS, Store
@@ -94,7 +95,7 @@ def _describe_label(step: Record, match: Record, instance: Record, directory: Di
         step.replaced = directory.codes[match.replaced].number
         step.is_correction = step.replaced != NO_CLASS
     if instance.carried != NO_CLASS:
-        step.carried_right = instance.carried == match.code
+        step.carried_right = (instance.carried == match.code) != is_denial(instance)
 
 
 class StepArrays(NamedTuple):
@@ -106,6 +107,10 @@ class StepArrays(NamedTuple):
     rankings: Array
     extras: Array
     arrivals: Array  # scratch, by slot: the place of a PREDICT step that has extras
+    carried: Array
+    pairs: Array  # PAIR by model
+    carried_shares: int  # how many of a record's shares the carried prediction may take
+    has_silence: bool  # whether `labelling.silence_means` names a class before any label does
 
 
 @part
@@ -132,7 +137,7 @@ def write_steps(
     store: Store,
     directory: Directory,
     events: Array,
-    confidences: Array,
+    carried: CarriedArrays,
     arrays: StepArrays,
 ) -> None:
     numbers = terms = extras = 0
@@ -144,13 +149,20 @@ def write_steps(
         step.event_time = events[match.event].time
         step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
         step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
-        step.carried_confidence = np.nan
+        step.carried_confidence, step.carried_class, step.carried_count = np.nan, NO_CLASS, 0
         for indicator in range(MOST_INDICATORS):
             step.indicators[indicator] = np.nan
+        pair, ranking = arrays.pairs[match.model], arrays.carried[place]
+        if pair.met == 0 and arrays.has_silence:
+            meet(pair, directory.models[match.model].silence_code, match.sequence)
         if match.kind == LABELLED:
+            meet(pair, match.code, match.sequence)
             _describe_label(step, match, instance, directory)
-        else:
-            step.carried_confidence = confidences[events[match.event].row]
+        elif instance.carried != NO_CLASS:
+            row = carried.rows[events[match.event].row]
+            describe_carried(step, instance, row, carried.entries, pair, directory, ranking)
+            if pair.met > 2:
+                keep_carried_runners_up(step, instance, ranking, arrays.carried_shares)
         step.classes, step.version = directory.models[match.model].classes, directory.models[match.model].version
         step.numbers_at, step.width, step.terms_at, step.term_count = numbers, content.width, terms, content.term_count
         read_payload(store, match.slot, arrays.numbers[numbers:], arrays.terms[terms * TERM_WORDS :])

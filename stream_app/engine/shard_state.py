@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from stream_app.core.budget import BUDGET, BUDGETS_LAYOUT
+from stream_app.core.compiled import Array
 from stream_app.core.state.layout import (
     UNCHECKED,
     Count,
     Fields,
     Json,
+    require,
 )
 from stream_app.core.state.packing import Tree, checksum_of, pack
 from stream_app.core.state.parts import Part
@@ -26,8 +28,8 @@ from stream_app.engine.models.budgets import budgets_for
 from stream_app.engine.models.cache import ModelCache
 from stream_app.engine.models.model import new_strategy
 from stream_app.engine.outputs import Message, Vocabulary
-from stream_app.engine.quality import figures as quality
-from stream_app.engine.quality.scoring import Scores
+from stream_app.engine.quality import scores as quality
+from stream_app.engine.quality.scores import Scores
 from stream_app.errors import StateError
 from stream_app.events.features.encoder import Encoder
 from stream_app.settings.topology import Topology
@@ -43,6 +45,8 @@ HEAD_LAYOUT = Fields(
     memory=UNCHECKED,
     cache=UNCHECKED,
     scores=Scores,
+    class_windows=Json(tuple[Count, Count]),  # how many rows the pages hold
+    has_carried=Json(bool),
     budgets=BUDGETS_LAYOUT,
     drift_counts=Json(dict[str, dict[str, Count]]),
 )
@@ -65,10 +69,10 @@ class ShardState:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.admission.model_names, self.admission.class_names, self.traits.indicators)
 
-    def make_room(self) -> None:
+    def make_room(self, has_carried: bool = False) -> None:
         """For the models and classes admitted so far."""
         directory = self.admission.directory
-        self.scores = quality.with_room(self.scores, directory)
+        self.scores = quality.with_room(self.scores, directory, has_carried)
         if len(self.budgets) < len(directory.models):
             self.budgets = budgets_for(self.budgets, len(directory.models), self.topology.labelling)
 
@@ -89,6 +93,7 @@ class ShardState:
         head = pack(self._head())
         yield Part(HEAD, checksum_of(head), partial(bytes, head))
         yield from self._stored_memory.parts()
+        yield from quality.pages(self.scores, len(self.admission.class_names))
         yield from self.cache.parts()
 
     def restore(self, parts: Iterable[tuple[str, bytes]]) -> None:
@@ -96,7 +101,7 @@ class ShardState:
         early, rest = [], iter(parts)
         for name, data in rest:
             if name == HEAD:
-                self._restore_head(read(data, "head"))
+                missing = self._restore_head(read(data, "head"))
                 break
             early.append((name, data))
         else:
@@ -105,8 +110,11 @@ class ShardState:
             for name, data in source:
                 if name.startswith(PREFIXES):
                     self._stored_memory.restore_part(name, data)
+                elif name in missing:
+                    quality.restore_page(missing.pop(name), data)
                 else:
                     self.cache.restore_part(name, data)
+        require(not missing, f"lacks the parts {list(missing)[:3]}")
         self._stored_memory.finish_restore()
         self.cache.finish_restore()
 
@@ -116,12 +124,20 @@ class ShardState:
 
     def _head(self) -> Tree:
         states = (owner.state() for owner in self._owners())
-        return HEAD_LAYOUT.dump((identity_of(self.topology), *states, self.scores, self.budgets, self.drift_counts))
+        paged = quality.paged_rows(self.scores, len(self.admission.class_names))
+        return HEAD_LAYOUT.dump(
+            (identity_of(self.topology), *states, self.scores, paged, paged[1] > 0, self.budgets, self.drift_counts)
+        )
 
-    def _restore_head(self, head: Tree) -> None:
-        identity, *states, self.scores, budgets, self.drift_counts = HEAD_LAYOUT.load(head)
+    def _restore_head(self, head: Tree) -> dict[str, Array]:
+        """Returns the pages of the scores, which are yet to be filled."""
+        template = [self.scores if name == "scores" else None for name in HEAD_LAYOUT.fields]
+        identity, *states, self.scores, paged, has_carried, budgets, self.drift_counts = HEAD_LAYOUT.load(
+            head, template
+        )
         refuse_incompatible(identity, self.topology)
         for owner, state in zip(self._owners(), states, strict=True):
             owner.restore(state)
         self.budgets = budgets_for(budgets, 0, self.topology.labelling)
-        self.make_room()
+        self.make_room(has_carried)
+        return quality.pages_of(self.scores, paged)

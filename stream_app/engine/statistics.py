@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.engine.models.directory import MODES
 from stream_app.engine.quality.figures import quality_of
-from stream_app.engine.quality.scoring import DELAY_EDGES
+from stream_app.engine.quality.scores import DELAY_EDGES
 from stream_app.engine.shard_state import ALL_MODELS, ShardState
 from stream_app.events.batch import INSTANCE, LABEL, REJECTED, SKIPPED
 from stream_app.events.features.names import shape_of

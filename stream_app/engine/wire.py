@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, inline_kernel, kernel
+from stream_app.core.decisions import PROBABILITY_SCALE
 from stream_app.events.columns import NO_NAME, Texts, text_at
 
-PROBABILITY_SCALE = 1_000_000  # six digits
 SEPARATOR = 0xFF  # occurs in no UTF-8 text
 QUOTE, BACKSLASH, ZERO, POINT, MINUS, COLON, COMMA, SPACE = b'"\\0.-:, '
 HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
@@ -44,8 +44,8 @@ def prediction_records(
     """The messages, and their keys. `rows` finds each prediction's id in `ids`."""
     if not len(table):
         return [], []
-    # The first code is the label's even where nothing is ranked, and those past the ranking mean nothing.
-    ranked_codes = codes[np.arange(codes.shape[1]) < np.maximum(table["ranked"], 1)[:, None]]
+    # Codes past the ranking mean nothing.
+    ranked_codes = np.append(codes[np.arange(codes.shape[1]) < table["ranked"][:, None]], table["served"])
     used = _used_names(models, table["model"]), _used_names(classes, ranked_codes)
     text_bytes = int((ids.starts[rows + 1] - ids.starts[rows]).max()) * 2 + used[0].longest
     text_bytes += (codes.shape[1] + 1) * used[1].longest
@@ -86,7 +86,7 @@ def _write(
         prediction, id_ = table[index], text_at(ids, rows[index])
         at = _quoted(out, _copied(out, at, ID), id_)
         at = _name(out, _copied(out, at, MODEL), models, prediction.model)
-        at = _name(out, _copied(out, at, LABEL), classes, codes[index, 0])
+        at = _name(out, _copied(out, at, LABEL), classes, prediction.served)
         at = _copied(out, at, PROBABILITIES)
         for rank in range(prediction.ranked):
             at = _name(out, _byte(out, at, COMMA) if rank else at, classes, codes[index, rank])

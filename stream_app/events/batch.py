@@ -11,7 +11,7 @@ from stream_app.core.state.layout import (
     Values,
     stored,
 )
-from stream_app.events.columns import Names, Texts, are_codes, are_starts
+from stream_app.events.columns import Names, Texts, are_codes, are_starts, take_runs
 
 # The last two are events that another shard counts: an instance of which this one keeps only the id, and a label.
 INSTANCE, LABEL, TICK, FOREIGN_INSTANCE, FOREIGN_LABEL = range(5)
@@ -45,12 +45,37 @@ class Cells(NamedTuple):
         return has_texts and len(self.names.codes) == cells and are_starts(self.starts, cells)
 
 
-@stored(labels=Names, confidences=Values(np.float32, "instance"))
+# What a carried prediction says of its label: that it is the class; that it is not, as a lone `{"fraud": 0.01}` does;
+# or that it is the class, with a score that may be the other class's probability.
+NAMED, DENIED, BARE = range(3)
+
+
+@stored(
+    labels=Names,
+    kinds=Values(np.int8, "instance"),
+    confidences=Values(np.float32, "instance"),
+    starts=Values(np.int64, None),
+    classes=Names,
+    probabilities=Values(np.float32, None),
+)
 class Carried(NamedTuple):
     """The predictions of the user's own model."""
 
     labels: Names  # code -1 where a row carries none
-    confidences: Array  # float32; NaN where a row has no probabilities
+    kinds: Array  # int8: NAMED, DENIED or BARE
+    confidences: Array  # float32: the probability of that label, or the bare score; NaN where a row has neither
+    starts: Array  # int64, one more than there are rows: where each row's classes and probabilities begin
+    classes: Names
+    probabilities: Array  # float32
+
+    def is_consistent(self) -> bool:
+        has_rows = len(self.starts) == len(self.kinds) + 1 and are_starts(self.starts, len(self.probabilities))
+        return has_rows and len(self.classes.codes) == len(self.probabilities) and not (self.classes.codes < 0).any()
+
+    def take(self, rows: Array) -> "Carried":
+        starts, places = take_runs(self.starts, rows)
+        listed = self.classes.take(places), self.probabilities[places]
+        return Carried(self.labels.take(rows), self.kinds[rows], self.confidences[rows], starts, *listed)
 
 
 @stored(status=Values(np.int8, "instance"), ids=Texts, models=Names, cells=Cells, carried=Carried)

@@ -102,3 +102,8 @@ class Labelling(Section):
         if (self.silence_means is None) != (self.silence_after is None):
             raise ValueError("set silence_means and silence_after together")
         return self
+
+
+class Decision(Section):
+    thresholds: Annotated[dict[str, Annotated[float, Field(gt=0, le=1)]], DottedKeys] = {}
+    """Serve a class exactly when its probability reaches the number, as in `decision.thresholds.fraud=0.2`."""

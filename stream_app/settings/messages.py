@@ -18,7 +18,7 @@ class InstanceFields(Identity):
     predicted_label: str = "prediction.label"
     """The path of the class that your own model predicted."""
     predicted_probabilities: str = "prediction.probabilities"
-    """The path of its probabilities by class, or of the probability of that class."""
+    """The path of its probabilities by class, or of a bare score."""
 
 
 class LabelFields(Identity):
@@ -31,5 +31,7 @@ class LabelFields(Identity):
 class Messages(Section):
     instances: InstanceFields = InstanceFields()
     labels: LabelFields = LabelFields()
+    score_class: str | None = None
+    """The class whose probability a carried bare score is. Without it, that is inferred from the labels beside it."""
     class_aliases: Annotated[dict[str, str], DottedKeys] = {}
     """Other spellings of classes, as in `messages.class_aliases.chargeback=fraud`."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from stream_app.settings.engine import Features, Labelling, Memory, Models
+from stream_app.settings.engine import Decision, Features, Labelling, Memory, Models
 from stream_app.settings.kafka import without_reserved_keys
 from stream_app.settings.messages import Messages
 from stream_app.settings.metrics import MetricLimits
@@ -65,6 +65,7 @@ class Topology(Section):
     memory: Memory = Memory()
     models: Models = Models()
     labelling: Labelling = Labelling()
+    decision: Decision = Decision()
     strategy: Any  # the Section that `STRATEGY_SETTINGS` names for its `kind`
 
     @field_validator("strategy", mode="before")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.core.state import format_1_memory
+from stream_app.core.state import format_1_memory, format_1_quality
 from stream_app.core.state.packing import Tree
 
 ALARM_NAMES = {
@@ -179,12 +179,15 @@ def _head(tree: Tree) -> Tree:
     tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf")
     tree["admission"] |= tree["admission"].pop("names")
     format_1_memory.migrate_head(tree)
+    format_1_quality.migrate_head(tree)
     return tree
 
 
 def _journal(tree: Tree) -> Tree:
     command = {"text": tree["command"], "payload": tree["payload"]} if "command" in tree else None
-    batch = tree["batch"] | {"admits_every_name": True} if "batch" in tree else None
+    batch = (
+        format_1_quality.migrate_journalled(tree["batch"]) | {"admits_every_name": True} if "batch" in tree else None
+    )
     return {"batch": batch, "command": command, "positions": tree["positions"]}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from stream_app.core.state.format_1_quality import with_shares
 from stream_app.core.state.packing import Tree
 from stream_app.errors import StateError
 
@@ -87,7 +88,8 @@ def _entries(head: Tree, pages: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 (columns["id_length"].astype(np.int64) + 3) // 4 + columns["width"] + TERM_WORDS * columns["term_count"]
             )
             columns |= {name: outcomes[name][slots] for name in ("closed_at", "label")}
-            columns |= {"instance_records": tickets[slots], "owner": owners[tickets["model"][slots]], "queue": queue}
+            columns |= {"instance_records": with_shares(tickets[slots]), "queue": queue}
+            columns["owner"] = owners[tickets["model"][slots]]
             columns["words"] = _payloads(blocks, next_blocks, contents["first_block"][slots], lengths)
             yield _with_names(columns, lengths, head) if queue == EARLY else columns
 

@@ -22,7 +22,11 @@ from stream_app.engine.memory.store import CONTENT, NEWEST, OLDEST, QUEUE, QUEUE
 IN_RAM, PAGES = "entries/", "memory/"  # format 1 had the second
 PREFIXES = (IN_RAM, PAGES, FILES, MARKS)
 
-INSTANCES_LAYOUT = RecordArray(INSTANCE_RECORD, "position time model confidence carried served reason", None)
+INSTANCES_LAYOUT = RecordArray(
+    INSTANCE_RECORD,
+    "position time model confidence carried served reason carried_shares share_classes share_odds",
+    None,
+)
 LAYOUT = Fields(
     counts=RecordArray(
         JOIN_COUNTS,

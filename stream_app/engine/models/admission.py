@@ -38,7 +38,7 @@ def name_hash(name: str) -> Any:
     return np.uint64(xxhash.xxh3_64_intdigest(name.encode()) | 1)
 
 
-def _hashes(names: list[str]) -> Array:
+def name_hashes(names: list[str]) -> Array:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, names)), np.uint64, len(names)) | np.uint64(1)
 
 
@@ -178,6 +178,8 @@ class Admission:
         prepared = self._prepared.get(type(table))
         if prepared is None or prepared[0] is not table:
             models, classes = table.models, _classes_of(table)
-            names = NameHashes(table.status, models.codes, _hashes(models.names), classes.codes, _hashes(classes.names))
+            names = NameHashes(
+                table.status, models.codes, name_hashes(models.names), classes.codes, name_hashes(classes.names)
+            )
             prepared = self._prepared[type(table)] = table, names
         return prepared[1]

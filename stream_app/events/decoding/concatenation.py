@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.events.batch import Cells
+from stream_app.events.batch import Carried, Cells
 from stream_app.events.columns import NO_NAME, Names, Texts
 
 
@@ -24,6 +24,10 @@ def joined(parts: Sequence[Any]) -> Any:
         sizes = [len(some.starts) - 1 for some in texts]
         codes = _codes(strings, np.arange(sum(sizes), dtype=np.int32), sizes)
         return Cells(_starts(starts), joined(names), joined(numbers), codes, joined(texts))
+    if kind is Carried:
+        labels, kinds, confidences, starts, classes, probabilities = fields
+        by_row = joined(labels), joined(kinds), joined(confidences)
+        return Carried(*by_row, _starts(starts), joined(classes), joined(probabilities))
     return kind(*map(joined, fields)) if fields else np.concatenate(parts)
 
 

@@ -1,6 +1,5 @@
 """From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -8,8 +7,9 @@ import numpy as np
 import orjson
 
 from stream_app.core.compiled import Array
-from stream_app.events.batch import REJECTED, SKIPPED, Carried, Instances, Labels
-from stream_app.events.columns import NO_NAME, Names, Texts
+from stream_app.events.batch import REJECTED, SKIPPED, Instances, Labels
+from stream_app.events.columns import Names, Texts
+from stream_app.events.decoding.carried import CarriedReader
 from stream_app.events.decoding.cells import cells_of, keep_cells, name_pattern
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.concatenation import joined
@@ -92,6 +92,7 @@ class Decoder:
         self._standard = type(topology.messages)()
         self._allowed = name_pattern(topology.features.allow) if topology.features.allow else None
         self._ignored = name_pattern(topology.features.ignore)
+        self._carried = CarriedReader(topology)
         self._filters = bool(topology.features.allow or topology.features.ignore)
 
     def instances(
@@ -117,7 +118,8 @@ class Decoder:
         cells = cells_of(_features(records, paths), records.rejections)
         if self._filters:
             cells = keep_cells(cells, self._allowed, self._ignored)
-        carried = self._carried(records, paths)
+        scores = values_at(records.documents, paths.predicted_probabilities)
+        carried = self._carried.read(records.texts(paths.predicted_label), scores)
         return Decoded(Instances(records.status(), ids, models, cells, carried), records.rejections)
 
     def _labels(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Labels]:
@@ -128,14 +130,6 @@ class Decoder:
     def _classes(self, texts: list[Any]) -> Names:
         codes, names = Names.of(texts)
         return Names(codes, list(map(self._mapped.class_aliases.get, names, names)))
-
-    def _carried(self, records: _Records, paths: Any) -> Carried:
-        rows = len(records.documents)
-        labels = records.texts(paths.predicted_label)
-        if not any(labels):
-            return Carried(Names(np.full(rows, NO_NAME, np.int32), []), np.full(rows, math.nan, np.float32))
-        confidences = map(_confidence, labels, values_at(records.documents, paths.predicted_probabilities))
-        return Carried(self._classes(labels), np.fromiter(confidences, np.float32, rows))
 
 
 def _in_runs(
@@ -163,11 +157,6 @@ def _classes_or_withdrawals(records: _Records, paths: Any) -> list[Any]:
         ["-" if is_out else text for text, is_out in zip(texts, withdraws, strict=True)], paths.label
     )
     return [None if is_out else text for text, is_out in zip(texts, withdraws, strict=True)]
-
-
-def _confidence(label: str | None, probabilities: Any) -> float:
-    probability = probabilities.get(label) if isinstance(probabilities, dict) else probabilities
-    return probability if isinstance(probability, float | int) and 0 <= probability <= 1 else math.nan
 
 
 def _features(records: _Records, paths: Any) -> list[Any]:

@@ -18,6 +18,15 @@ def agreement(predictions, expected):
     return np.mean([new["label"] == old["label"] for new, old in zip(predictions, expected, strict=True)])
 
 
+def assert_holds(new, old):
+    """Later versions may have more figures."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_holds(new[key], old[key])
+    else:
+        assert new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
 def test_every_released_format_has_its_fixtures():
     assert len(STORED) == RELEASED_FORMATS * len(CASES)
 
@@ -30,7 +39,7 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
     for fact in ("instances", "labels", "memory", "label_requests", "drift_events"):
         assert opened[fact] == ({"withdrawn": 0} | held[fact] if fact == "labels" else held[fact])
     for fact in ("seen", "version", "checkpoints", "served", "carried"):
-        assert opened["models"]["default"][fact] == held["models"]["default"][fact]
+        assert_holds(opened["models"]["default"][fact], held["models"]["default"][fact])
     assert agreement(reprise.process(fixture["messages"]).predictions, fixture["predictions"]) > 0.9
     assert reprise.statistics()["labels"]["joined"] > held["labels"]["joined"] + 30
 

@@ -43,13 +43,8 @@ def test_kappa_precision_and_recall_and_a_carried_prediction_beside_them():
     process(engine, [label(row, y) for row, (_, y) in enumerate(rows)])
     statistics = engine.model_statistics("default")
     assert statistics["served"]["kappa"] == pytest.approx(0.4)
-    assert statistics["served"]["classes"]["b"] == {
-        "labelled": 5,
-        "served": 4,
-        "right": 3,
-        "precision": 0.75,
-        "recall": 0.6,
-    }
+    expected = {"labelled": 5, "served": 4, "right": 3, "precision": 0.75, "recall": 0.6, "recent_recall": 0.6}
+    assert statistics["served"]["classes"]["b"].items() >= expected.items()
     assert (statistics["carried"]["accuracy"], statistics["carried"]["kappa"]) == (0.5, 0)
 
 
