@@ -58,4 +58,4 @@ def test_a_snapshot_needs_only_the_parts_that_changed():
     before |= dict.fromkeys(after.keys() - before.keys(), (None, None))
     changed = {name for name in after if after[name][0] != before[name][0]}
     assert changed == {name for name in after if after[name][1] != before[name][1]}
-    assert changed == {"head", "model/1", "entries/0/0", "entries/1/0"}
+    assert changed == {"head", "model/1", "entries/0/0", "entries/1/0", "scores/0/0"}

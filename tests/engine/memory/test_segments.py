@@ -59,7 +59,7 @@ def test_a_segment_is_in_every_later_snapshot_unchanged():
     before = {part.name: part.stamp for part in engine.parts()}
     process(engine, [label(0, "a")])
     changed = {part.name.split("/")[0] for part in engine.parts() if before.get(part.name) != part.stamp}
-    assert changed == {"head", "model", "marks", "entries"}
+    assert changed == {"head", "model", "marks", "entries", "scores"}
 
 
 def test_a_full_disk_refuses_the_batch_and_changes_nothing():

@@ -116,7 +116,7 @@ def test_recent_figures_forget():
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_its_own_predictions_are_ranked_as_they_were_published(classes):
-    messages, reprise = stream(3000, classes, spread=0.8), Reprise()
+    messages, reprise = stream(3000, classes, seed=1, spread=0.8), Reprise()
     served = reprise.process(messages).predictions
     pairs = [
         (it["probabilities"], label["label"]) for it, label in zip(served, messages[1::2], strict=True) if it["label"]
@@ -136,6 +136,7 @@ def test_a_corrected_label_counts_as_if_it_had_come_first(seed):
     is_fraud, scores = payments(1500, 0.3, 1.5, seed)
     said, direct, corrected = list(map(SHAPES["whole"], scores.tolist())), Reprise("monitor"), Reprise("monitor")
     is_late = is_fraud & (np.random.default_rng(seed + 1).random(1500) < 0.3)
+    is_fraud[0], is_late[0] = True, False  # a class has no probability until its model has met it
     watch(direct, is_fraud, said)
     watch(corrected, is_fraud & ~is_late, said)
     corrected.process({"id": row, "label": "fraud"} for row in np.flatnonzero(is_late).tolist())
