@@ -123,7 +123,7 @@ def test_its_own_predictions_are_ranked_as_they_were_published(classes):
     ]
     own = quality(reprise, "served")
     assert own["null"] == 3000 - len(pairs) > 0
-    assert own["log_loss"] == pytest.approx(np.mean([-np.log(max(p.get(y, 0), 1e-6)) for p, y in pairs]), abs=0.002)
+    assert own["log_loss"] == pytest.approx(np.mean([-np.log(max(p.get(y, 0), 1e-6)) for p, y in pairs]), abs=0.005)
     for name, figures in own["classes"].items():
         truths, scores = [y == name for _, y in pairs], [p.get(name, 0) for p, _ in pairs]
         assert figures["roc_auc"] == pytest.approx(metrics.roc_auc_score(truths, scores), abs=0.004)

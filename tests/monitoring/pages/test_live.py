@@ -15,7 +15,7 @@ def test_it_renders_from_the_first_event_until_the_release(name):
     engine = Engine(load_topology(name))
     page, messages = LivePage(engine.topology), eventful_stream(0, rows=300)
     assert "holds no shard" in page.html(None, whole=False)
-    for some in ([], messages[:1], messages[1:]):
+    for some in ([], messages[:3], messages[3:]):
         page.committed(0, Commit(None, process(engine, some), [], 0))
         page.statistics(0, reported_statistics(engine))
         html = page.html("no such model", whole=False)
