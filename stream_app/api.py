@@ -6,7 +6,6 @@ from time import time_ns
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import orjson
 from pydantic import ValidationError
 
 from stream_app.core.state.layout import (
@@ -22,8 +21,9 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Message, Refusal
 from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
-from stream_app.events.dead_letters import dead_letter
+from stream_app.events.dead_letters import dead_letter, json_of
 from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Decoder
+from stream_app.events.redaction import redacted
 from stream_app.settings.loading import load_topology
 from stream_app.settings.topology import Topology
 from stream_app.state_folder import TemporaryFolder
@@ -154,8 +154,10 @@ class Reprise:
         return np.array(events, EVENT)
 
     def _dead_letter(self, refusal: Refusal, messages: list[Any]) -> Message:
-        payload = refusal.payload if refusal.event is None else _as_json(messages[refusal.event])
-        topic = self.engine.topology.topics.named(ROLES[refusal.kind])
+        topology, payload = self.engine.topology, refusal.payload
+        if refusal.event is not None:
+            payload = redacted(topology, refusal.kind, json_of(messages[refusal.event]), is_mapped=False)
+        topic = topology.topics.named(ROLES[refusal.kind])
         return dead_letter(topic, refusal.partition, refusal.offset, refusal.reason, refusal.detail, payload)
 
 
@@ -167,10 +169,3 @@ def _refusals(events: Any, kind: int, decoded: Decoded[Any]) -> list[Refusal]:
         Refusal(kind, 0, int(events["offset"][places[row]]), *rejection, None, places[row])
         for row, rejection in sorted(decoded.rejections.items())
     ]
-
-
-def _as_json(message: Any) -> bytes:
-    try:
-        return orjson.dumps(message, default=str, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY)
-    except orjson.JSONEncodeError:
-        return b""

@@ -61,7 +61,7 @@ def upgrade(app: Application, program: list[str]) -> None:
     for part in (waiting[:500], waiting[500:]):
         send(part, instances=False)
     wait_for(lambda: joined() == MODELS * ROWS, "every waiting label to join", seconds=600)
-    accuracy = sum(truths.get(it["id"]) == it["label"] for it in predictions) / len(truths)
+    accuracy = sum(truths[it["id"]] == it["label"] for it in predictions if it["id"] in truths) / len(truths)
     repeats = len(predictions) - len(Counter(it["id"] for it in predictions))
     dead_letters = len(app.read("dead-letters"))
     print(f"Released code: {old.log.splitlines()[0]}")

@@ -32,7 +32,7 @@ def backtest(
 ) -> Backtest:
     """Each row is shaped like a line of a JSON Lines file. The options are those of `reprise backtest`."""
     source = rows if isinstance(rows, FileReader) else Documents(rows)
-    reader = RowReader(source, Reading(), topology.topics.named("instances"))
+    reader = RowReader(source, Reading(), topology)
     replay, tally = (
         Replay(reader, topology, Arrival.parse(label_delay, labels)),
         Scorer(topology.messages.class_aliases),

@@ -5,15 +5,16 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_app.backtest.files.rows import FileRows, RowReader, json_of
+from stream_app.backtest.files.rows import FileRows, RowReader
 from stream_app.backtest.files.schedule import Arrival, Schedule, Step
 from stream_app.backtest.files.source import Document
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Predictions, Refusal
 from stream_app.events.batch import INSTANCE, LABEL, Batch, Instances, Labels
-from stream_app.events.dead_letters import dead_letter
+from stream_app.events.dead_letters import dead_letter, json_of
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.decoder import Decoder
+from stream_app.events.redaction import redacted
 from stream_app.settings.topology import Topology
 from stream_app.state_folder import TemporaryFolder
 
@@ -99,6 +100,7 @@ class Replay:
         kind, _, number, reason, detail, payload, event = refusal
         if event is not None:
             payload = _payload(step.labels if kind == LABEL else instances, step.events["row"][event])
+            payload = redacted(self.topology, kind, payload, is_mapped=False)
         return dead_letter(self.topics[kind], 0, number, reason, detail, payload)
 
 

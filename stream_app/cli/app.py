@@ -7,6 +7,7 @@ import typer
 from stream_app.cli.commands.backtest import backtest
 from stream_app.cli.commands.check import check
 from stream_app.cli.commands.demo import demo
+from stream_app.cli.commands.digest import digest
 from stream_app.cli.commands.feed import feed
 from stream_app.cli.commands.init import init
 from stream_app.cli.commands.models import models
@@ -29,6 +30,7 @@ app.add_typer(models, name="models")
 app.command()(feed)
 app.command()(backtest)
 app.command()(init)
+app.command()(digest)
 
 
 def main() -> None:

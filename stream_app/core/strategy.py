@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from stream_app.core.compiled import Array
+from stream_app.core.erasure import Erasure
 from stream_app.core.rows import Column, Shape, Term
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
@@ -58,7 +59,7 @@ class Traits(NamedTuple):
 
 
 class Strategy(Protocol):
-    """The two layers of one model, made as `Strategy(settings, seed)`.
+    """The two layers of one model, made as `Strategy(settings, seed, max_bytes)`.
 
     Outputs depend on the steps alone: not on where `run` starts or stops, on when `reserve` is called or with
     how much, or on a trip through `state` and `restore`.
@@ -77,6 +78,9 @@ class Strategy(Protocol):
 
     def restore(self, state: Tree) -> None:
         """Go on from `state`, whose arrays are now its own, under its present settings. Raises StateError."""
+
+    def erase(self, erasure: Erasure) -> None:
+        """Forget a value: its weights, its history, and the features of the kept instances that hold it."""
 
     def gauges(self) -> dict[str, float]:
         """At least `concept` (the one in use) and `concepts` (how many are kept)."""

@@ -44,9 +44,9 @@ def plain_event(kind: str, position: int, concept: int | None, **details: Any) -
     } | details
 
 
-def change_event(change: Change, position: int, schema: Schema, classes: Sequence[str]) -> Message:
+def change_event(change: Change, position: int, schema: Schema, rows: int, classes: Sequence[str]) -> Message:
     changed = [
-        {"feature": feature_name(schema, feature), "before": _short(before), "after": _short(after)}
+        {"feature": feature_name(schema, feature, rows), "before": _short(before), "after": _short(after)}
         | ({} if label is None else {"class": classes[label]})
         for feature, before, after, label in change.changed
     ]

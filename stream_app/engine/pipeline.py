@@ -62,7 +62,7 @@ class Pipeline:
 
     def _encode(self, batch: Batch, admitted: Array) -> tuple[Array, Array, Array]:
         shard, encoder, directory = self._shard, self._shard.encoder, self._shard.admission.directory
-        encoder.begin(batch.instances.cells, batch.events)
+        encoder.begin(batch.instances.cells, batch.events, admitted["model"])
         runs = self._scheduler.instances_by_model(batch.events, admitted, directory)
         for number, start, stop in runs:
             model = shard.cache.use(number)
@@ -75,13 +75,13 @@ class Pipeline:
         does not depend on where batches end.
         """
         reports, models = StrategyReports([], [], []), self._shard.admission.directory.models
-        modes, classes = models["mode"], models["classes"]
+        modes, classes = models["mode"], step_batch.steps["classes"]
         boundary = next_boundary(step_batch.steps, 0, self._checkpoint_every)
         for number, start, stop in runs:
             while start < stop:
                 end = min(stop, boundary + 1)
                 if modes[number] != FAILED:
-                    self._run(number, step_batch, start, end, int(classes[number]), reports)
+                    self._run(number, step_batch, start, end, int(classes[end - 1]), reports)
                 if end > boundary:
                     self._at_boundary(number, step_batch, boundary, reports)
                     boundary = next_boundary(step_batch.steps, end, self._checkpoint_every)
@@ -98,7 +98,8 @@ class Pipeline:
             for report in model.run(step_batch, start, stop, classes):
                 if isinstance(report, Change):
                     seen, names = step_batch.steps[report.step]["seen"], self._shard.admission.classes_of(number)
-                    reports.events.append((report.step, change_event(report, seen, model.schema, names)))
+                    rows = self._shard.encoder.rows_until(model.schema, number, step_batch.steps[report.step]["event"])
+                    reports.events.append((report.step, change_event(report, seen, model.schema, rows, names)))
                 else:
                     reports.past_requests.append(report)
         except MemoryError:

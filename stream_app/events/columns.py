@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,14 @@ from stream_app.core.state.layout import (
 )
 
 NO_NAME = -1
+
+
+# A Python string may hold half of a surrogate pair, which UTF-8 cannot.
+_utf_8 = methodcaller("encode", "utf-8", "backslashreplace")
+
+
+def encodable(texts: list[str]) -> list[str]:
+    return texts if "".join(texts).isascii() else [_utf_8(text).decode() for text in texts]
 
 
 def starts_of(lengths: Iterable[int], rows: int) -> Array:
@@ -56,8 +65,8 @@ class Texts(NamedTuple):
     @staticmethod
     def of(texts: Sequence[str]) -> "Texts":
         joined = "".join(texts)
-        sizes = map(len, texts if joined.isascii() else map(str.encode, texts))
-        return Texts(np.frombuffer(bytearray(joined, "utf-8"), np.uint8), starts_of(sizes, len(texts)))
+        sizes = map(len, texts if joined.isascii() else map(_utf_8, texts))
+        return Texts(np.frombuffer(bytearray(_utf_8(joined)), np.uint8), starts_of(sizes, len(texts)))
 
     def is_consistent(self) -> bool:
         return are_starts(self.starts, len(self.data))

@@ -3,6 +3,8 @@
 import base64
 from typing import Any
 
+import orjson
+
 MAX_PAYLOAD_BYTES = 16 * 1024
 
 
@@ -26,3 +28,10 @@ def dead_letter(
         "payload": text,
         "payload_encoding": encoding,
     }
+
+
+def json_of(document: Any) -> bytes:
+    try:
+        return orjson.dumps(document, default=str, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+    except orjson.JSONEncodeError:  # such as one nested too deep
+        return b""

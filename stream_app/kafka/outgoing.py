@@ -8,6 +8,7 @@ from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.decoder import Decoded
+from stream_app.events.redaction import redacted
 from stream_app.kafka.merge import Merged
 from stream_app.kafka.topics import input_topics
 from stream_app.kafka.transactions import Writes
@@ -26,10 +27,11 @@ def dead_letters_of(
             places = merged.events[merged.events["kind"] == kind][["partition", "offset"]].tolist()
             for row, (reason, detail) in sorted(rejections.items()):
                 partition, offset = places[row]
-                letters.append(dead_letter(topics[kind], partition, offset, reason, detail, values[kind][row]))
+                payload = redacted(topology, kind, values[kind][row])
+                letters.append(dead_letter(topics[kind], partition, offset, reason, detail, payload))
     for kind, partition, offset, reason, detail, payload, event in outputs.dead_letters:
         if event is not None:
-            payload = values[kind][batch.events["row"][event]]
+            payload = redacted(topology, kind, values[kind][batch.events["row"][event]])
         letters.append(dead_letter(topics[kind], partition, offset, reason, detail, payload))
     return letters
 

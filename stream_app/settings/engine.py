@@ -15,6 +15,8 @@ class Features(Section):
     """Use only these features. A name covers what is nested in it, and `*` matches anything. Empty allows all."""
     ignore: TextList = ()
     """Never use or store these features."""
+    reveal: TextList = ()
+    """Features whose values or words may be stored, and spelled in events and pages, even if they identify someone."""
     types: Annotated[dict[str, Literal["number", "category", "text", "bag"]], DottedKeys] = {}
     """Declared types, as in `features.types.zip=category`. The others are inferred."""
     max_columns: int = Field(2048, ge=1, le=30_000)
@@ -49,6 +51,8 @@ class Models(Section):
     """Models on a shard. An event for a further one is a dead letter."""
     max_classes: int = Field(256, ge=2, le=30_000)
     """Classes for each model. A label of a further one is a dead letter."""
+    max_megabytes: int = Field(256, ge=1, le=65_536)
+    """Room for each model. Half is for the weights of terms, past which the rarest are pruned."""
     max_in_memory: int = Field(25_000, ge=1)
     """Models that a shard keeps unpacked. The least recently used are compressed until their next event."""
     idle_events: int = Field(2_000_000, ge=1)

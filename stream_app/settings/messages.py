@@ -7,7 +7,7 @@ from stream_app.settings.section import DottedKeys, Section
 
 class Identity(Section):
     id: str = "id"
-    """The path of the id. Where there is none, the record's key is the id."""
+    """The path of the id. If you set it, a record must have it. Otherwise the record's key may stand in."""
     model: str = "model"
     """The path of the model's name. Where there is none, an instance's is `default`, and a label joins by its id."""
 

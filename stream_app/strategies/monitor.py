@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, single
 from stream_app.core.compiled.whole_program import whole
+from stream_app.core.erasure import Erasure, erased
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import NOT_STORED, Fields, stored
 from stream_app.core.state.packing import Tree
@@ -75,7 +76,7 @@ def _advance(model: MonitorModel, batch: StepBatch, start: int, stop: int) -> tu
 class Monitor:
     traits: ClassVar[Traits] = Traits(serves_carried=True)
 
-    def __init__(self, settings: MonitorSettings, seed: int) -> None:
+    def __init__(self, settings: MonitorSettings, seed: int, max_bytes: int) -> None:
         every, self._reporter = settings.false_alarm_every, Reporter()
         labelled, inputs = RowLog.create(KEPT_LABELS), InputShift.create(every)
         self._model = MonitorModel(single(ERROR_CUSUM), threshold_for(every), labelled, inputs, new_sampler(seed))
@@ -107,6 +108,9 @@ class Monitor:
 
     def restore(self, state: Tree) -> None:
         self._model, self._reporter = LAYOUT.load(state, (self._model, None))
+
+    def erase(self, erasure: Erasure) -> None:
+        self._model = erased(self._model, erasure)
 
     def gauges(self) -> dict[str, float]:
         return {"concept": CONCEPT, "concepts": 1}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, single
+from stream_app.core.erasure import Erasure, holds
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import TERM, TERMS_LAYOUT
 from stream_app.core.state.layout import (
@@ -17,7 +18,7 @@ from stream_app.core.state.layout import (
     Values,
     stored,
 )
-from stream_app.core.steps import LEARN, StepBatch
+from stream_app.core.steps import LEARN, StepBatch, numbers_of, terms_of
 
 # The last four fields are named as in a step, so that a learner reads either.
 ENTRY = record(
@@ -31,6 +32,7 @@ ENTRY = record(
 )
 USED = record(entries=np.int64, numbers=np.int64, terms=np.int64)
 SPARE_ROWS = 32
+MOST_TERMS = 4096  # that are kept of one row, which bounds a log in bytes
 
 
 @stored(
@@ -77,7 +79,7 @@ class RowLog(NamedTuple):
         return used._replace(
             entries=_extended(used.entries, int(growth * kept) + spare),
             numbers=_extended(used.numbers, int(growth * numbers) + spare * int(row["width"])),
-            terms=_extended(used.terms, int(growth * terms) + spare * int(row["term_count"])),
+            terms=_extended(used.terms, int(growth * terms) + spare * min(MOST_TERMS, int(row["term_count"]))),
         )
 
     def trimmed(self) -> "RowLog":
@@ -91,6 +93,18 @@ class RowLog(NamedTuple):
         entries["numbers_at"] -= entries["numbers_at"][0]
         entries["terms_at"] -= entries["terms_at"][0]
         return RowLog(self.limit, np.array([(len(entries), len(numbers), len(terms))], USED), entries, numbers, terms)
+
+    def holding(self, erasure: Erasure) -> Array:
+        """Whether each of `latest` holds the value."""
+        found = np.zeros(len(self.latest()), np.bool_)
+        _find(self, self.latest(), erasure, found)
+        return found
+
+    def erased(self, erasure: Erasure) -> "RowLog":
+        """The rows that hold the value keep their place and their label, and lose their features."""
+        entries, found = self.latest().copy(), self.holding(erasure)
+        entries["width"][found] = entries["term_count"][found] = 0
+        return RowLog.create(self.limit).with_rows(self, entries)
 
     def with_rows(self, source: "RowLog", entries: Array) -> "RowLog":
         """This log with some of `source`'s rows appended."""
@@ -118,7 +132,7 @@ def has_room(log: RowLog, row: Record) -> bool:
     return log.limit == 0 or (
         used.entries < len(log.entries)
         and used.numbers + row.width <= len(log.numbers)
-        and used.terms + row.term_count <= len(log.terms)
+        and used.terms + min(MOST_TERMS, row.term_count) <= len(log.terms)
     )
 
 
@@ -156,12 +170,12 @@ def append_row(log: RowLog, numbers: Array, terms: Array, row: Record, label: in
     entry = log.entries[used.entries]
     entry.position, entry.label, entry.was_wrong = row.position, label, was_wrong
     entry.numbers_at, entry.width = used.numbers, row.width
-    entry.terms_at, entry.term_count = used.terms, row.term_count
+    entry.terms_at, entry.term_count = used.terms, min(MOST_TERMS, row.term_count)
     _copy_part(numbers[row.numbers_at :], log.numbers[used.numbers :], row.width)
-    _copy_part(terms[row.terms_at :], log.terms[used.terms :], row.term_count)
+    _copy_part(terms[row.terms_at :], log.terms[used.terms :], entry.term_count)
     used.entries += 1
     used.numbers += row.width
-    used.terms += row.term_count
+    used.terms += entry.term_count
 
 
 @inline_kernel
@@ -174,6 +188,12 @@ def _copy_part(source: Array, target: Array, count: int) -> None:
 def append(log: RowLog, batch: StepBatch, step: Record, was_wrong: bool) -> None:
     if log.limit > 0:
         append_row(log, batch.numbers, batch.terms, step, step.label if step.kind == LEARN else NO_CLASS, was_wrong)
+
+
+@kernel
+def _find(log: RowLog, entries: Array, erasure: Erasure, found: Array) -> None:
+    for at, entry in enumerate(entries):
+        found[at] = holds(erasure, numbers_of(log, entry), terms_of(log, entry))
 
 
 @kernel

@@ -16,7 +16,7 @@ ARCHIVE_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"\x28\xb5\x2f
 
 
 def open_rows(path: Path, reading: Reading, topology: Topology) -> RowReader:
-    return RowReader(open_source(path, reading), reading, topology.topics.named("instances"))
+    return RowReader(open_source(path, reading), reading, topology)
 
 
 def open_source(path: Path, reading: Reading) -> FileReader:

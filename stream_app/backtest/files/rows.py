@@ -5,16 +5,18 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from stream_app.backtest.files.reading import Reading
 from stream_app.backtest.files.roles import find_roles, no_such_column
 from stream_app.backtest.files.source import HEAD_ROWS, Document, FileReader, RawRows, quoted
 from stream_app.backtest.files.times import TimeColumn
 from stream_app.core.compiled import Array
-from stream_app.events.dead_letters import dead_letter
+from stream_app.events.batch import INSTANCE
+from stream_app.events.dead_letters import dead_letter, json_of
 from stream_app.events.decoding.column_table import ColumnTable, taken
+from stream_app.events.redaction import UNREADABLE, redacted
 from stream_app.events.rejections import Rejection
+from stream_app.settings.topology import Topology
 
 ROW_MILLISECONDS = 1000
 
@@ -32,9 +34,8 @@ class FileRows(NamedTuple):
 
 
 class RowReader:
-    def __init__(self, source: FileReader, reading: Reading, topic: str) -> None:
-        """`topic` is the one that dead letters name."""
-        self.source, self.id_prefix, self.topic = source, reading.id_prefix, topic
+    def __init__(self, source: FileReader, reading: Reading, topology: Topology) -> None:
+        self.source, self.id_prefix, self._topology = source, reading.id_prefix, topology
         self.roles, self.ignored = find_roles(source, reading)
         self.used = {role: name for role, name in self.roles._asdict().items() if name in source.names}
         self.count = 0
@@ -76,13 +77,18 @@ class RowReader:
 
     def dead_letter(self, number: int, line: int, rejection: Rejection, payload: str | Document) -> Document:
         data = payload.encode(errors="surrogateescape") if isinstance(payload, str) else json_of(payload)
-        return dead_letter(self.topic, 0, number, rejection.reason, f"Line {line}: {rejection.detail}", data)
+        kept = redacted(self._topology, INSTANCE, data, is_mapped=False)
+        topic = self._topology.topics.named("instances")
+        return dead_letter(topic, 0, number, rejection.reason, f"Line {line}: {rejection.detail}", kept)
 
     def _rows(self, chunk: RawRows) -> FileRows:
         numbers = np.arange(self.count, self.count + len(chunk.records))
         self.count += len(numbers)
         stamps = {role: clock.milliseconds(chunk) for role, clock in self.clocks.items()}
-        letters = [self.dead_letter(int(numbers[at]), chunk.lines[at], *chunk.bad[at]) for at in sorted(chunk.bad)]
+        letters = [
+            self.dead_letter(int(numbers[at]), chunk.lines[at], why, UNREADABLE.decode() if self.ignored else payload)
+            for at, (why, payload) in sorted(chunk.bad.items())
+        ]
         if chunk.bad:
             good = [at for at in range(len(numbers)) if at not in chunk.bad]
             chunk, numbers = RawRows(taken(chunk.records, good), taken(chunk.lines, good), {}), numbers[good]
@@ -138,13 +144,6 @@ class RowReader:
             return None
         self.used[role] = name
         return values
-
-
-def json_of(document: Document) -> bytes:
-    try:
-        return orjson.dumps(document, default=str, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
-    except orjson.JSONEncodeError:  # nested too deep to write
-        return b""
 
 
 def _nested_features(record: Document) -> Document:

@@ -40,7 +40,7 @@ def demo(
     if file:
         reader = open_rows(file, reading, settings)
     else:
-        reader = RowReader(Documents(payments(settings.seed)), reading, settings.topics.named("instances"))
+        reader = RowReader(Documents(payments(settings.seed)), reading, settings)
         label_delay = label_delay or GENERATED_DELAY
         print(f"Generated payments: fraud changes every {SEASON_ROWS:,} rows, and old kinds come back.")
     arrival, broker = Arrival.parse(label_delay), EmbeddedBroker()

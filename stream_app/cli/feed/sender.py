@@ -4,16 +4,16 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from stream_app.backtest.files.rows import json_of
 from stream_app.backtest.files.source import Document
 from stream_app.cli.feed.stamps import Stamps
 from stream_app.core.compiled import Array
 from stream_app.errors import BrokerError
 from stream_app.events.batch import INSTANCE, LABEL
-from stream_app.events.dead_letters import dead_letter
+from stream_app.events.dead_letters import dead_letter, json_of
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.decoder import DEFAULT_MODEL, WHOLE_MESSAGE
 from stream_app.events.decoding.fields import texts_of, values_at
+from stream_app.events.redaction import redacted
 from stream_app.events.rejections import TOO_LARGE
 from stream_app.kafka import clients
 from stream_app.kafka.failures import raise_if_lasting
@@ -43,7 +43,8 @@ class Sender:
             value, key = next(records[kind])
             if not self._produce(self.topics[kind], value, key, stamp):
                 self.sent[kind] -= 1
-                self.refuse([dead_letter(self.topics[kind], 0, number, *TOO_LARGE, value)])
+                payload = redacted(self.topology, kind, value)
+                self.refuse([dead_letter(self.topics[kind], 0, number, *TOO_LARGE, payload)])
         self.producer.poll(0)
 
     def refuse(self, letters: list[Document]) -> None:

@@ -1,4 +1,4 @@
-"""A stable hash for kernels, and a table from such hashes to small numbers that only ever grows."""
+"""A stable hash for kernels, and a table from such hashes to small numbers."""
 
 import numpy as np
 
@@ -73,3 +73,9 @@ def with_room(table: Array, entries: int) -> Array:
     larger = np.zeros(1 << (2 * int(entries) - 1).bit_length(), HASH_ENTRY)
     _rehash(table, larger)
     return larger
+
+
+def without_keys(table: Array, keys: Array) -> Array:
+    rest = np.zeros_like(table)
+    _rehash(table[~np.isin(table["hash"], keys)], rest)
+    return rest

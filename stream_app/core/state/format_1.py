@@ -88,8 +88,52 @@ def _widened(array: Any, axis: int, length: int) -> Any:
     return np.pad(array, [(0, length - array.shape[at] if at == axis else 0) for at in range(array.ndim)])
 
 
+def _extended(array: Any, **columns: Any) -> Any:
+    """With these fields replaced, or added at the end."""
+    columns = {name: np.broadcast_to(column, array.shape) for name, column in columns.items()}
+    return _records(array.shape, **{name: array[name] for name in array.dtype.names} | columns)
+
+
+def _schema(schema: Tree) -> Tree:
+    """Format 1 spelled every term. This marks the fields to hide, and `scrub` erases them as the model opens."""
+    fields, terms, count = schema["fields"], schema["terms"], schema["counts"]["terms"][0]
+    is_text = (fields["type"] == 1) | fields["has_spaces"]
+    is_spelled = terms["text_length"][:count] > 0
+    values = np.bincount(terms["field"][:count][is_spelled], minlength=len(fields))
+    kinds = np.zeros(len(terms), np.int8)
+    kinds[:count] = np.where(is_spelled, is_text[terms["field"][:count]], 2)
+    uses = fields["words"] + fields["numbers"]
+    return schema | {
+        "counts": _extended(schema["counts"], has_hidden_text=False, settings_hash=np.uint64(0)),
+        "fields": _extended(
+            fields,
+            largest=fields["largest"].astype(np.float32).astype(np.float64),
+            is_revealed=False,
+            has_spelled=True,
+            values=values,
+            uses=uses,
+            hidden_at=(is_text | (values >= 100)).astype(np.int64),
+        ),
+        "terms": _extended(
+            terms, text_length=terms["text_length"].astype(np.int16), kind=kinds, digest=np.int32(-1), spelled_at=0
+        ),
+    }
+
+
+def _term_slots(tables: Any) -> Tree:
+    """Term n had row n, and now has slot n + 1."""
+    terms = np.arange(tables.shape[1], dtype=np.int32)
+    return {
+        "use": _records((1,), used=np.array([len(terms) + 1]), pruned=np.array([0])),
+        "slots": _records(
+            (len(terms) + 1,), term=np.pad(terms, (1, 0)), count=np.pad(tables[:, :, 2].sum((0, 2)), (1, 0))
+        ),
+        "slot_of_term": terms + 1,
+    }
+
+
 def _members(committees: Tree, context: Tree) -> Tree:
-    tables = committees["tables"]
+    tables = np.pad(committees["tables"], [(0, 0), (1, 0), (0, 0), (0, 0)])
     return {
         "linear": {"weights": committees["linear"], "term_weights": tables[:, :, :2].copy()},
         "network": {"hidden_weights": committees["inner"], "output_weights": committees["outer"]},
@@ -112,7 +156,8 @@ def _adaptive(tree: Tree) -> Tree:
         "blend_inputs": BLEND_INPUTS,
         "reported": tree["announced"],
         "model": {
-            "examples": _renamed(model["examples"], EXAMPLE_NAMES, ALARM_SETTINGS),
+            "examples": _renamed(model["examples"], EXAMPLE_NAMES, ALARM_SETTINGS)
+            | {"term_slots": _term_slots(committees["tables"])},
             "ensembles": {
                 "progress": _renamed(_picked(committees["progress"], "chance", "learned"), ALARM_NAMES),
                 "quantised": committees["codes"],
@@ -172,7 +217,7 @@ def _strategy(tree: Tree) -> Tree:
 
 
 def _model(tree: Tree) -> Tree:
-    return {"schema": tree["schema"], "strategy": _strategy(tree["strategy"])}
+    return {"schema": _schema(tree["schema"]), "strategy": _strategy(tree["strategy"])}
 
 
 def _head(tree: Tree) -> Tree:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from functools import partial
 
+from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import (
     Count,
     Fields,
@@ -108,6 +109,13 @@ class ModelCache:
         self.use(number).roll_back(unpack(kept[version].read()) if version else None)
         self._checkpoints[number] = {earlier: part for earlier, part in kept.items() if earlier <= version}
 
+    def erase(self, number: int, erasure: Erasure) -> None:
+        self.use(number).strategy.erase(erasure)
+        for version, part in list(self._checkpoints.get(number, {}).items()):
+            strategy = new_strategy(self._topology, unpack(part.read()))
+            strategy.erase(erasure)
+            self._keep(number, version, pack(strategy.state()))
+
     def parts(self) -> Iterator[Part]:
         for number, model in self._ready.items():
             yield Part(f"{PACKED}/{number}", self._last_used[number], lambda model=model: pack(model.state()))  # type: ignore[misc]
@@ -132,7 +140,9 @@ class ModelCache:
             case [kind, number] if kind == COMPRESSED and number.isdecimal():
                 packed = _decompressed(data)
                 model = Model(self._topology, read(packed, "model"))
-                self._idle[int(number)] = data if format_of(packed) == FORMAT else _compressed(model)
+                self._idle[int(number)] = (
+                    data if format_of(packed) == FORMAT and not model.was_scrubbed else _compressed(model)
+                )
             case [kind, number, version] if kind == CHECKPOINT and number.isdecimal() and version.isdecimal():
                 strategy = new_strategy(self._topology, read(data, "checkpoint"))
                 self._keep(int(number), int(version), data if format_of(data) == FORMAT else pack(strategy.state()))

@@ -1,4 +1,4 @@
-"""Steering a model by hand: freeze, unfreeze, rollback, export and import."""
+"""Steering a model by hand: freeze, unfreeze, rollback, export, import and forget."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from stream_app.engine.compatibility import identity_of
 from stream_app.engine.messages import plain_event
 from stream_app.engine.models.directory import FAILED, FROZEN, RUNNING
 from stream_app.engine.models.exports import Export, open_export
+from stream_app.engine.models.forgetting import forget
 from stream_app.engine.outputs import Message
 from stream_app.engine.shard_state import ShardState
 from stream_app.errors import RepriseError
@@ -86,4 +87,8 @@ def _import(shard: ShardState, name: str, _: Any, payload: bytes | None) -> str:
     return f"It is now version {exported.version} of {exported.name!r}."
 
 
-ACTIONS = {"freeze": _freeze, "unfreeze": _unfreeze, "rollback": _roll_back, "import": _import}
+def _forget(shard: ShardState, name: str, _: Any, payload: bytes | None) -> str:
+    return forget(shard, payload)
+
+
+ACTIONS = {"freeze": _freeze, "unfreeze": _unfreeze, "rollback": _roll_back, "import": _import, "forget": _forget}

@@ -13,6 +13,7 @@ from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Change, PastRequest, Strategy
 from stream_app.events.features.names import shape_of
 from stream_app.events.features.schema import Schema, new_schema
+from stream_app.events.features.spellings import erase_hidden, scrub
 from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
 
@@ -25,6 +26,7 @@ class Model:
         self._shape: Shape | None = None
         schema, strategy_state = (new_schema(), None) if state is None else LAYOUT.load(state)
         self.schema: Schema = schema
+        self.was_scrubbed = scrub(schema, topology.features)
         require(state is None or strategy_state is not None, "has no strategy")
         self.strategy = new_strategy(topology, strategy_state)
 
@@ -36,6 +38,7 @@ class Model:
         return self.strategy.run(step_batch, start, stop)
 
     def state(self) -> Tree:
+        erase_hidden(self.schema)
         return LAYOUT.dump((self.schema, self.strategy.state()))
 
     def roll_back(self, strategy_state: Tree) -> None:
@@ -44,7 +47,8 @@ class Model:
 
 
 def new_strategy(topology: Topology, state: Tree = None) -> Strategy:
-    strategy: Strategy = strategy_class(topology.strategy.kind)(topology.strategy, topology.seed)
+    max_bytes = topology.models.max_megabytes << 20
+    strategy: Strategy = strategy_class(topology.strategy.kind)(topology.strategy, topology.seed, max_bytes)
     if state is not None:
         strategy.restore(state)
     return strategy

@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.events.batch import Cells
-from stream_app.events.columns import NO_NAME, Names, Texts, starts_of, take_codes, take_runs
+from stream_app.events.columns import NO_NAME, Names, Texts, encodable, starts_of, take_codes, take_runs
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.fields import NOTHING
 from stream_app.events.decoding.flattening import CONTAINERS, Flat, dotted
@@ -74,7 +74,9 @@ def _of_dicts(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
         strings, texts = np.full(len(values), NO_NAME, np.int32), []
     starts = starts_of(map(len, rows), len(rows))
     codes, distinct = Names.of(list(chain.from_iterable(names)), period=len(rows[0]) if rows else 0)
-    return Cells(starts, Names(codes, list(map(str, distinct))), numbers, strings, Texts.of(texts))
+    if codes.min(initial=0) == NO_NAME:  # a Python caller's key was None
+        codes[codes == NO_NAME], distinct = len(distinct), [*distinct, "None"]
+    return Cells(starts, Names(codes, encodable(list(map(str, distinct)))), numbers, strings, Texts.of(texts))
 
 
 def keep_cells(cells: Cells, allowed: re.Pattern[str] | None, ignored: re.Pattern[str]) -> Cells:
@@ -108,7 +110,7 @@ def _all_numbers(values: list[Any]) -> Array | None:
     numbers = np.empty(len(values))
     try:
         struct.Struct(f"{len(values)}d").pack_into(numbers.data, 0, *values)
-    except struct.error:
+    except (struct.error, OverflowError):
         return None
     return numbers
 
@@ -123,18 +125,28 @@ def _mixed(values: list[Any]) -> tuple[Array, Array, list[str]]:
     codes, distinct = Names.of(objects[is_string].tolist())
     texts = [text.strip().lower() for text in distinct]
     numbers = np.full(len(values), math.nan)
-    numbers[is_number] = objects[is_number]
+    try:
+        numbers[is_number] = objects[is_number]
+    except OverflowError:
+        numbers[is_number] = list(map(_plain, objects[is_number]))
     numbers[is_string] = np.fromiter(map(_spelled_number, texts), np.float64, len(texts))[codes]
     strings = np.full(len(values), NO_NAME, np.int32)
     strings[is_string] = codes
     return numbers, strings, texts
 
 
-def _plain(value: Any) -> float | str:
+def _plain(value: Any) -> float | str | None:
     """Avro, Parquet and Python callers have decimals, dates and bytes too."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return float(value) if hasattr(value, "__float__") and not isinstance(value, str) else str(value)
+    if isinstance(value, np.datetime64 | np.timedelta64) and np.isnat(value):
+        return None
+    try:
+        return float(value) if hasattr(value, "__float__") and not isinstance(value, str) else str(value)
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        return str(value)
 
 
 def _spelled_number(text: str) -> float:

@@ -20,6 +20,7 @@ from stream_app.settings.messages import Identity
 from stream_app.settings.topology import Topology
 
 DEFAULT_MODEL = "default"
+DEFAULT_ID = Identity().id
 WHOLE_MESSAGE = "."
 RUN_BYTES, RECORD_OVERHEAD, FEWEST_IN_A_RUN = 400_000, 60, 64
 NOT_AN_OBJECT = Rejection("not_an_object", "The record must be an object with named fields.")
@@ -63,7 +64,7 @@ class _Records:
 
     def identities(self, paths: Identity, keys: Keys) -> tuple[Texts, Names]:
         ids = self.texts(paths.id)
-        if keys is not None and not all(ids):
+        if keys is not None and paths.id == DEFAULT_ID and not all(ids):
             ids = texts_of([text or key for text, key in zip(ids, keys, strict=True)], paths.id, self.rejections)
         models = Names.of(self.texts(paths.model))
         return Texts.of(self.required(ids, paths.id)), models
@@ -89,6 +90,7 @@ class Decoder:
 
     def __init__(self, topology: Topology) -> None:
         self._mapped = topology.messages
+        self._keys_are_models = topology.keyed_by_model
         self._standard = type(topology.messages)()
         self._allowed = name_pattern(topology.features.allow) if topology.features.allow else None
         self._ignored = name_pattern(topology.features.ignore)
@@ -98,12 +100,12 @@ class Decoder:
     def instances(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Instances]:
-        return _in_runs(self._instances, self._mapped.instances, values, keys, parse)
+        return _in_runs(self._instances, self._mapped.instances, values, self._id_keys(keys), parse)
 
     def labels(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Labels]:
-        return _in_runs(self._labels, self._mapped.labels, values, keys, parse)
+        return _in_runs(self._labels, self._mapped.labels, values, self._id_keys(keys), parse)
 
     def instance_documents(self, documents: Sequence[Any] | ColumnTable) -> Decoded[Instances]:
         """A `Rejection` may stand in for a document that could not be read."""
@@ -111,6 +113,9 @@ class Decoder:
 
     def label_documents(self, documents: Sequence[Any] | ColumnTable) -> Decoded[Labels]:
         return self._labels(_Records(documents), self._standard.labels, None)
+
+    def _id_keys(self, keys: Keys) -> Keys:
+        return None if self._keys_are_models else keys
 
     def _instances(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Instances]:
         ids, models = records.identities(paths, keys)

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.events.columns import encodable
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.rejections import MAX_NAME_LENGTH, RejectedError, Rejection, too_long
 
 EXACT_IN_A_FLOAT = 2**53
+LONGEST_INTEGER = 10 ** (MAX_NAME_LENGTH - 1)
 NOTHING: dict[str, Any] = {}
 
 
@@ -41,7 +43,7 @@ def text_of(value: Any, path: str = "value") -> str | None:
         value = value.item()
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple | set | np.ndarray):
         raise RejectedError("wrong_type", f"The field {path} must be text, a number or a boolean.")
     if value is None or (isinstance(value, Real) and value != value):
         return None
@@ -49,19 +51,23 @@ def text_of(value: Any, path: str = "value") -> str | None:
         raise RejectedError("wrong_type", f"The field {path} is a number too large to be exact. Send it as text.")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if isinstance(value, int) and abs(value) >= LONGEST_INTEGER:
+        raise RejectedError(*too_long(f"field {path}"))
     # Keys may be any bytes, and different ones must stay different.
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     if len(text) > MAX_NAME_LENGTH:
         raise RejectedError(*too_long(f"field {path}"))
-    return text or None
+    return encodable([text])[0] or None
 
 
 def texts_of(values: list[Any], path: str, rejections: dict[int, Rejection]) -> list[Any]:
     """`text_of` for a column, which mostly has nothing to change."""
     kinds = set(map(type, values))
-    if kinds <= {type(None)} or (kinds == {str} and all(values) and max(map(len, values)) <= MAX_NAME_LENGTH):
+    if kinds <= {type(None)}:
         return values
-    if kinds == {int}:
+    if kinds == {str} and all(values) and max(map(len, values)) <= MAX_NAME_LENGTH:
+        return encodable(values)
+    if kinds == {int} and -LONGEST_INTEGER < min(values) <= max(values) < LONGEST_INTEGER:
         return list(map(str, values))
     texts = []
     for row, value in enumerate(values):

@@ -10,6 +10,9 @@ from stream_app.events.rejections import (
     MAX_DEPTH,
     MAX_FEATURES,
     MAX_NAME_LENGTH,
+    NAME_CHARACTERS,
+    NAME_CHARACTERS_PER_FEATURE,
+    NAMES_TOO_LONG,
     TOO_DEEP,
     TOO_MANY_FEATURES,
     RejectedError,
@@ -32,15 +35,21 @@ class Flat:
     def __init__(self, features: Any) -> None:
         self.names: list[str] = []
         self.values: list[Any] = []
+        self._name_room = NAME_CHARACTERS
         self._add("", features, depth=2)
 
     def _add(self, name: str, container: Any, depth: int) -> None:
+        if isinstance(container, np.ndarray):
+            container = np.atleast_1d(container).tolist()
         if depth > MAX_DEPTH:
             raise RejectedError(*TOO_DEEP)
         if len(name) > MAX_NAME_LENGTH:
             raise RejectedError(*too_long("name of a feature"))
         if len(self.values) + len(container) > MAX_FEATURES:
             raise RejectedError(*TOO_MANY_FEATURES)
+        self._name_room += len(container) * (NAME_CHARACTERS_PER_FEATURE - len(name))
+        if self._name_room < 0:
+            raise RejectedError(*NAMES_TOO_LONG)
         values = container.values() if isinstance(container, dict) else container
         kinds = set(map(type, values))
         names = _names_in(name, container, kinds)

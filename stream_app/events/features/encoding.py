@@ -22,9 +22,10 @@ from stream_app.events.features.schema import (
     term_field_of,
     term_of,
 )
+from stream_app.events.features.spellings import hide, may_spell, spell
 from stream_app.events.features.words import next_word, spell_whole_number, spells_fraction
 
-NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8)
+NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8, is_revealed=np.bool_)
 # `extra_count` is the room that the instance is given for its strategy's extras.
 SPAN = record(numbers_at=np.int64, terms_at=np.int64, width=np.int32, term_count=np.int32, extra_count=np.int16)
 FILL = record(numbers=np.int64, terms=np.int64)
@@ -108,17 +109,21 @@ def _write_number(schema: Schema, found: int, number: float, rows: EncodedRows, 
         rows.numbers[span.numbers_at + field.column] = number
     elif number != 0 and not math.isnan(number):
         if field.term == ABSENT:
-            field.term = term_of(schema, found, 0, rows.digits[:0], totals)
+            field.term = term_of(schema, found, 0, AS_BAG_KEY, totals)
         _add_term(rows, span, field.term, number, term_field_of(schema.groups[field.group], counts), AS_BAG_KEY)
 
 
 @kernel
 def _write_words(schema: Schema, found: int, text: Array, rows: EncodedRows, span: Record) -> None:
     term_field = term_field_of(schema.fields[found], schema.counts[0])
+    hide(schema, schema.fields[found])
     start, end, plain_until = next_word(text, 0, 0)
     while start < end:
-        word = text[start:end]
-        _add_term(rows, span, term_of(schema, found, hash_bytes(0, word), word, rows.totals[0]), 1, term_field, AS_TEXT)
+        text_hash = hash_bytes(0, text[start:end])
+        index = term_of(schema, found, text_hash, AS_TEXT, rows.totals[0])
+        if schema.fields[found].is_revealed:
+            spell(schema, found, index, text_hash, text[start:end])
+        _add_term(rows, span, index, 1, term_field, AS_TEXT)
         start, end, plain_until = next_word(text, end, plain_until)
 
 
@@ -134,7 +139,10 @@ def _write_category(schema: Schema, found: int, number: float, text: Array, rows
         text_hash = hash_bytes(0, text)
     else:
         return
-    index = term_of(schema, found, text_hash, text, rows.totals[0])  # type: ignore[arg-type]
+    known = schema.counts[0].terms
+    index = term_of(schema, found, text_hash, AS_CATEGORY, rows.totals[0])  # type: ignore[arg-type]
+    if may_spell(schema, schema.fields[found], schema.counts[0].terms > known, text):
+        spell(schema, found, index, text_hash, text)  # type: ignore[arg-type]
     _add_term(rows, span, index, 1, term_field_of(schema.fields[found], schema.counts[0]), AS_CATEGORY)
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
 from stream_app.events.features.schema import AS_BAG_KEY, AS_CATEGORY, AS_NUMBER, AS_TEXT
 from stream_app.events.features.words import has_several_words, is_null_word, spells_fraction
@@ -105,5 +107,5 @@ def is_believable(field: Record, number: float) -> bool:
         if field.nonzero > WILD_AFTER and size > WILD_FACTOR * field.largest > 0:
             field.largest *= 10  # so that a true change of scale is soon believed
             return False
-        field.largest = size
+        field.largest = np.float32(size)  # too coarse to give away a card number
     return True

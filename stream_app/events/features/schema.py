@@ -12,6 +12,7 @@ from stream_app.core.state.layout import (
     Values,
     stored,
 )
+from stream_app.events.features.identifiers import digest_of
 
 # A field's type. Those whose values become terms are the kinds of those terms.
 AS_CATEGORY, AS_TEXT, AS_BAG_KEY = CATEGORY, WORD, BAG_KEY
@@ -40,6 +41,12 @@ FIELD = record(
     first_row=np.int64,  # its group's `rows` when it first came
     nonzero=np.int64,
     largest=np.float64,
+    # These decide whether its values are spelled.
+    is_revealed=np.bool_,
+    has_spelled=np.bool_,
+    values=np.int64,
+    uses=np.int64,
+    hidden_at=np.int64,  # the row from which they are not
 )
 
 # The numeric keys of one object.
@@ -53,7 +60,15 @@ GROUP = record(
     is_sparse=np.bool_,
 )
 
-TERM_NAME = record(field=np.int32, text_at=np.int32, text_length=np.int32)
+TERM_NAME = record(
+    field=np.int32,
+    text_at=np.int32,
+    text_length=np.int16,  # 0 unless it is spelled
+    kind=np.int8,
+    digest=np.int32,
+    spelled_at=np.int64,  # a row
+)
+NO_DIGEST = -1  # until `scrub` has taken it from the spelling
 
 COUNTS = record(
     rows=np.int64,
@@ -64,6 +79,8 @@ COUNTS = record(
     term_fields=np.int32,
     text=np.int64,
     has_sparse_group=np.bool_,
+    has_hidden_text=np.bool_,
+    settings_hash=np.uint64,  # of those that its spellings were kept under
 )
 
 # What befell the features of a shard's instances, and the bounds that they ran into.
@@ -77,17 +94,20 @@ ENCODING_TOTALS = record(
 
 
 @stored(
-    counts=RecordArray(COUNTS, "rows fields groups columns terms term_fields text has_sparse_group", 1),
+    counts=RecordArray(
+        COUNTS, "rows fields groups columns terms term_fields text has_sparse_group has_hidden_text settings_hash", 1
+    ),
     table=HASH_TABLE_LAYOUT,
     fields=RecordArray(
         FIELD,
         "hash name_at name_length group column term term_field type is_declared is_member has_spaces is_more_than_flag "
-        "is_more_than_count numbers words first_row nonzero largest",
+        "is_more_than_count numbers words first_row nonzero largest is_revealed has_spelled values uses "
+        "hidden_at",
         None,
     ),
     groups=RecordArray(GROUP, "members rows last_row present nonzero term_field is_sparse", None),
     columns=Values(np.int32, None),
-    terms=RecordArray(TERM_NAME, "field text_at text_length", None),
+    terms=RecordArray(TERM_NAME, "field text_at text_length kind digest spelled_at", None),
     text=Values(np.uint8, None),
 )
 class Schema(NamedTuple):
@@ -146,7 +166,7 @@ def with_more_room(schema: Schema, room: Room, totals: Record) -> Schema:
 
 
 @kernel
-def _keep_text(schema: Schema, text: Array) -> int:
+def keep_text(schema: Schema, text: Array) -> int:
     start = schema.counts[0].text
     for at in range(len(text)):
         schema.text[start + at] = text[at]
@@ -168,9 +188,10 @@ def add_field(schema: Schema, name: Record, text: Array) -> int:
     enter(schema.table, name.hash, number)
     field = schema.fields[number]
     field.hash, field.group = name.hash, group
-    field.name_at, field.name_length = _keep_text(schema, text), len(text)
+    field.name_at, field.name_length = keep_text(schema, text), len(text)
     field.column = field.term = field.term_field = ABSENT
     field.type, field.is_declared = name.declared, name.declared != UNDECIDED
+    field.is_revealed = name.is_revealed
     return number
 
 
@@ -190,20 +211,20 @@ def shared_term(key: int, totals: Record) -> int:
 
 
 @kernel
-def _add_term(schema: Schema, key: int, field: int, text: Array, totals: Record) -> int:
+def _add_term(schema: Schema, key: int, field: int, text_hash: int, kind: int, totals: Record) -> int:
     counts = schema.counts[0]
     if counts.terms == totals.max_terms:
         return shared_term(key, totals)
     number = counts.terms
     counts.terms += 1
     enter(schema.table, key, number)
-    term, text = schema.terms[number], text[:MAX_TERM_BYTES]
-    term.field, term.text_at, term.text_length = field, _keep_text(schema, text), len(text)
+    term = schema.terms[number]
+    term.field, term.kind, term.digest = field, kind, digest_of(text_hash)
     return number
 
 
 @inline_kernel
-def term_of(schema: Schema, field: int, text_hash: int, text: Array, totals: Record) -> int:
+def term_of(schema: Schema, field: int, text_hash: int, kind: int, totals: Record) -> int:
     key = combine(schema.fields[field].hash, text_hash)
     number = look_up(schema.table, key)
-    return number if number != ABSENT else _add_term(schema, key, field, text, totals)
+    return number if number != ABSENT else _add_term(schema, key, field, text_hash, kind, totals)

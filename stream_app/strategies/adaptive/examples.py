@@ -15,6 +15,7 @@ from stream_app.core.steps import StepBatch, numbers_of, terms_of
 from stream_app.strategies.adaptive.inputs.quantising import FEATURE, NO_COLUMN, with_new_features
 from stream_app.strategies.adaptive.inputs.rows import Row, RowBuffers, row_of
 from stream_app.strategies.adaptive.inputs.scaler import rescale
+from stream_app.strategies.adaptive.inputs.term_slots import TermSlots
 from stream_app.strategies.row_log import RowLog, append
 
 KEPT_IN_FULL = 1024  # with their terms: memory for replaying text, and for a longer warning window
@@ -29,17 +30,25 @@ EXAMPLE_COUNTS = record(count=np.int64, refit_at=np.int64, refitted_at=np.int64,
     log=RowLog,
     features=RecordArray(FEATURE, "column centre gain examples mean spread", "feature"),
     feature_of_term=Values(np.int16, None),
+    term_slots=TermSlots,
 )
 class Examples(NamedTuple):
     counts: Array
     log: RowLog
     features: Array
     feature_of_term: Array
+    term_slots: TermSlots
 
     @classmethod
-    def create(cls) -> "Examples":
+    def create(cls, term_bytes: int) -> "Examples":
         features = single(FEATURE, column=NO_COLUMN)
-        return cls(single(EXAMPLE_COUNTS, refit_at=2), RowLog.create(KEPT_IN_FULL), features, np.zeros(0, np.int16))
+        return cls(
+            single(EXAMPLE_COUNTS, refit_at=2),
+            RowLog.create(KEPT_IN_FULL),
+            features,
+            np.zeros(0, np.int16),
+            TermSlots.create(term_bytes),
+        )
 
     @property
     def total(self) -> int:
@@ -61,7 +70,9 @@ class Examples(NamedTuple):
         fresh, tolerance = count - refitted_at, SETTLED_TOLERANCE if count > SETTLED_AFTER else 0.0
         if count <= SETTLED_AFTER:
             features["examples"], fresh = 0, count
-        return Examples(self.counts, self.log, features, feature_of_term), rescale(features, self.log, fresh, tolerance)
+        return self._replace(features=features, feature_of_term=feature_of_term), rescale(
+            features, self.log, fresh, tolerance
+        )
 
     def entries(self, first: int, stop: int) -> Array:
         """The log's entries for those of the examples from `first` up to `stop` that it still has."""
@@ -96,4 +107,6 @@ def keep(examples: Examples, batch: StepBatch, step: Record) -> int:
 def recall(examples: Examples, number: int, buffers: RowBuffers) -> Row:
     entry = entry_of(examples, number)
     numbers, terms = numbers_of(examples.log, entry), terms_of(examples.log, entry)
-    return row_of(examples.features, examples.feature_of_term, numbers, terms, buffers)
+    return row_of(
+        examples.features, examples.feature_of_term, examples.term_slots.slot_of_term, numbers, terms, buffers
+    )

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Protocol, Self
 
 from stream_app.core.compiled import Array, Record
+from stream_app.core.erasure import Erasure
 from stream_app.strategies.adaptive.examples import Examples
 from stream_app.strategies.adaptive.inputs.rows import Row
 from stream_app.strategies.adaptive.replay import ReplayBuffer
@@ -27,10 +28,10 @@ class Priors(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Classes and terms may run ahead of the events, so they must never change a result. The others are exact."""
+    """Classes and term slots may run ahead of the events, so they must never change a result. The others are exact."""
 
     classes: int
-    terms: int
+    term_slots: int
     features: int
     replay_rows: int
 
@@ -80,10 +81,16 @@ class Member(Protocol):
 
 
 class EnsembleMember(Member, Protocol):
-    """A member that runs in concepts needs the first of these. Any member may have either."""
+    """A member that runs in concepts needs the first of these. Any member may have any."""
 
     def with_new_ensemble(self, ensemble: int, rng: Record) -> Self:
         """With a copy that knows nothing at this index, which may be past the last."""
 
     def follow_scaler(self, rescalings: Array, known_features: int, rngs: Any) -> None:
         """Called once features have been added or rescaled. `rngs` holds each ensemble's generator."""
+
+    def keeping_slots(self, kept: Array) -> Self:
+        """For weights by term slot: with only these slots, in this order."""
+
+    def erased(self, erasure: Erasure) -> Self:
+        """Without what else it keeps of a value, such as the weights of `erasure.features`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.core.compiled.arrays import resized
+from stream_app.core.erasure import Erasure, erased_parts
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import Values, require, stored
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
@@ -15,6 +16,7 @@ from stream_app.strategies.adaptive.concepts.pool import FIRST_CONCEPT_BLEND, Po
 from stream_app.strategies.adaptive.concepts.vote import VOTE_BLOCK
 from stream_app.strategies.adaptive.ensembles import Ensembles
 from stream_app.strategies.adaptive.examples import Examples
+from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT, TermSlots
 from stream_app.strategies.adaptive.inputs.trend import AVERAGE_RATES, TREND_PARTS
 from stream_app.strategies.adaptive.member import GENERALIST
 from stream_app.strategies.adaptive.members import MEMBERS
@@ -48,11 +50,11 @@ class AdaptiveModel(NamedTuple):
     sampler: Array  # chooses the labels to request
 
     @classmethod
-    def create(cls, settings: AdaptiveSettings, seed: int) -> "AdaptiveModel":
+    def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> "AdaptiveModel":
         """With a generalist, and no concept yet."""
         every = settings.false_alarm_every
         return cls(
-            Examples.create(),
+            Examples.create(max_bytes // 2),
             Ensembles.create(absent_bits(settings.without)).with_new_ensemble(GENERALIST, seed),
             np.zeros((1, len(AVERAGE_RATES)), np.float32),
             ServedLogits.create(BLEND_INPUTS, TREND_PARTS),
@@ -65,15 +67,32 @@ class AdaptiveModel(NamedTuple):
     def is_consistent(self) -> bool:
         return self.served.trends.shape[1] == TREND_PARTS * len(self.averages)
 
-    def reserved(self, shape: Shape, ensembles: Ensembles) -> "AdaptiveModel":
-        """With `ensembles`, which have room, and with room in the rest."""
-        features = len(self.examples.features)
+    def reserved(self, shape: Shape) -> "AdaptiveModel":
+        features, term_slots = len(self.examples.features), self.examples.term_slots.reserved(shape.terms)
         return self._replace(
-            ensembles=ensembles,
+            examples=self.examples._replace(term_slots=term_slots),
+            ensembles=self.ensembles.reserved(shape.classes, len(term_slots.slots)),
             averages=resized(self.averages, features),
             served=self.served.with_room(shape.classes, TREND_PARTS * features),
             pool=self.pool._replace(profiles=self.pool.profiles.with_room(features, shape.terms)),
         )
+
+    def with_slots(self, term_slots: TermSlots, kept: Array | None) -> "AdaptiveModel":
+        """`kept` holds the old slot of each new one, if they have moved."""
+        ensembles = self.ensembles if kept is None else self.ensembles.keeping_slots(kept)
+        return self._replace(examples=self.examples._replace(term_slots=term_slots), ensembles=ensembles)
+
+    def erased(self, erasure: Erasure) -> "AdaptiveModel":
+        examples, ensembles, term_slots = self.examples, self.ensembles, self.examples.term_slots
+        flagged = erasure.terms[erasure.terms < len(examples.feature_of_term)]
+        flags = np.setdiff1d(examples.feature_of_term[flagged], 0).astype(np.int64)
+        examples.feature_of_term[flagged] = 0
+        is_holding = examples.log.holding(erasure)
+        numbers = examples.total - len(is_holding) + np.flatnonzero(is_holding)
+        ensembles.quantised[np.isin(ensembles.numbers, numbers) | ensembles.quantised[:, :, flags].any(2), 1:] = 0
+        terms = term_slots.slots["term"][1 : term_slots.use["used"][0]]
+        kept = np.append(NO_SLOT, 1 + np.flatnonzero(~np.isin(terms, erasure.terms)))
+        return erased_parts(self.with_slots(term_slots.keeping(kept), kept), erasure._replace(features=flags))
 
     def trimmed(self) -> "AdaptiveModel":
         return self._replace(examples=self.examples.trimmed(), inputs=self.inputs.trimmed())

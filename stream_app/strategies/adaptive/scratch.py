@@ -28,8 +28,8 @@ def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
 @functools.lru_cache(maxsize=64)
 def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes: int) -> Scratch:
     def buffers() -> RowBuffers:
-        floats = (np.zeros(size, np.float32) for size in (TREND_PARTS * features, terms, fields))
-        return RowBuffers(np.zeros(features, np.int8), *floats)
+        vector, values, norms = (np.zeros(size, np.float32) for size in (TREND_PARTS * features, terms, fields))
+        return RowBuffers(np.zeros(features, np.int8), vector, values, norms, np.zeros(terms, np.int32))
 
     return Scratch(
         current=buffers(),

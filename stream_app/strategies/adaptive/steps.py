@@ -10,6 +10,7 @@ from stream_app.strategies.adaptive.concepts.vote import note_example, restart_v
 from stream_app.strategies.adaptive.ensembles import replay_buffer
 from stream_app.strategies.adaptive.examples import entry_of, keep, oldest_in_full, recall
 from stream_app.strategies.adaptive.inputs.rows import Row, row_of
+from stream_app.strategies.adaptive.inputs.term_slots import takes_terms
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS, update_trend
 from stream_app.strategies.adaptive.member import GENERALIST, Query, Update
 from stream_app.strategies.adaptive.model import AdaptiveModel
@@ -29,7 +30,7 @@ from stream_app.strategies.labelling.uncertainty import choose
 from stream_app.strategies.row_log import finds_room
 
 # Why `advance` stopped, beside the verdicts on the active concept.
-NEEDS_ROOM, INPUTS_SHIFTED, VOTED = range(OUTDONE + 1, OUTDONE + 4)
+NEEDS_ROOM, NEEDS_SLOTS, INPUTS_SHIFTED, VOTED = range(OUTDONE + 1, OUTDONE + 5)
 MOST_CONTRARY_LABELS = 32  # labels that fit the active concept overrule the inputs' vote: fewer undo a right vote too
 
 
@@ -133,7 +134,17 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
         if not (finds_signals(model.inputs, step) if step.kind == PREDICT else finds_room(examples.log, step)):
             return index, NEEDS_ROOM
         numbers, terms = numbers_of(batch, step), terms_of(batch, step)
-        row = row_of(examples.features, examples.feature_of_term, numbers, terms, scratch.current)
+        weights = step.classes * len(model.ensembles.progress)
+        if step.kind != PREDICT and not takes_terms(examples.term_slots, terms, weights):
+            return index, NEEDS_SLOTS
+        row = row_of(
+            examples.features,
+            examples.feature_of_term,
+            examples.term_slots.slot_of_term,
+            numbers,
+            terms,
+            scratch.current,
+        )
         if step.kind == PREDICT:
             _predict(model, scratch, batch, index, row)
             if observe_instance(model.inputs, batch, step):

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from stream_app.core.compiled import Record
 from stream_app.core.compiled.kernels import unchecked
+from stream_app.core.erasure import Erasure
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import Fields, Json
 from stream_app.core.state.packing import Tree
@@ -16,7 +17,7 @@ from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS
 from stream_app.strategies.adaptive.scratch import scratch_for
 from stream_app.strategies.adaptive.served import lacks_places
-from stream_app.strategies.adaptive.steps import INPUTS_SHIFTED, NEEDS_ROOM, VOTED, advance
+from stream_app.strategies.adaptive.steps import INPUTS_SHIFTED, NEEDS_ROOM, NEEDS_SLOTS, VOTED, advance
 from stream_app.strategies.alarms.error_cusum import CLEARED, QUIET, WARNING
 from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter, warning_event
 
@@ -26,13 +27,16 @@ LAYOUT = Fields(model=AdaptiveModel, blend_inputs=Json(list[str]), reported=REPO
 class Adaptive:
     traits: ClassVar[Traits] = Traits()
 
-    def __init__(self, settings: AdaptiveSettings, seed: int) -> None:
+    def __init__(self, settings: AdaptiveSettings, seed: int, max_bytes: int) -> None:
         self._settings, self._seed, self._shape, self._reporter = settings, seed, Shape(), Reporter()
-        self._model, first = with_new_concept(AdaptiveModel.create(settings, seed), settings.max_concepts, seed)
+        self._model, first = with_new_concept(
+            AdaptiveModel.create(settings, seed, max_bytes), settings.max_concepts, seed
+        )
         self._model.pool.state["active"] = self._model.pool.state["serving"] = first
 
     def reserve(self, shape: Shape) -> None:
-        self._take(self._model.reserved(shape, self._model.ensembles.reserved(shape)), shape)
+        self._model, self._shape = self._model.reserved(shape), shape
+        self._scratch = scratch_for(BLEND_INPUTS, len(self._model.examples.features), shape)
 
     def run(self, batch: StepBatch, start: int, stop: int) -> list[Change]:
         changes: list[Change] = []
@@ -41,6 +45,8 @@ class Adaptive:
             start, event = unchecked(advance)(model, self._scratch, batch, start, stop)
             if event == NEEDS_ROOM:
                 self._make_room(batch.steps[start])
+            elif event == NEEDS_SLOTS:
+                self._make_slots(batch, batch.steps[start])
             elif event in (INPUTS_SHIFTED, VOTED):
                 changes += follow_inputs(model, self._reporter, start - 1, is_vote=event == VOTED)
             elif event in (WARNING, CLEARED):
@@ -60,24 +66,32 @@ class Adaptive:
         learned, examples = model.ensembles.progress["learned"], model.examples.total
         self._model.pool.forget_beyond(self._settings.max_concepts, learned, examples, spare_active=True)
 
+    def erase(self, erasure: Erasure) -> None:
+        self._model = self._model.reserved(self._shape).erased(erasure)
+        self.reserve(self._shape)
+
     def gauges(self) -> dict[str, float]:
         pool = self._model.pool
         return {
             "concept": pool.id_of("serving"),
             "concepts": sum(map(bool, pool.concepts["id"].tolist())),
             "concepts_forgotten": int(pool.state["forgotten"][0]),
+            "terms_pruned": int(self._model.examples.term_slots.use["pruned"][0]),
         }
 
-    def _take(self, model: AdaptiveModel, shape: Shape) -> None:
-        self._model, self._shape = model, shape
-        self._scratch = scratch_for(BLEND_INPUTS, len(model.examples.features), shape)
+    def _make_slots(self, batch: StepBatch, step: Record) -> None:
+        model, terms = self._model, batch.terms[step["terms_at"] :][: step["term_count"]]
+        weights = int(step["classes"]) * len(model.ensembles.progress)
+        self._model = model.with_slots(*model.examples.term_slots.with_room(terms, weights))
+        self.reserve(self._shape)
 
     def _make_room(self, step: Record) -> None:
         model, shape = self._model, self._shape
         if model.examples.is_refit_due:
             examples, rescalings = model.examples.refitted()
-            ensembles = model.ensembles.fitted_to(examples, rescalings, shape)
-            self._take(model._replace(examples=examples).reserved(shape, ensembles), shape)
+            ensembles = model.ensembles.fitted_to(examples, rescalings, shape.classes)
+            self._model = model._replace(examples=examples, ensembles=ensembles)
+            self.reserve(shape)
             follow_scaler(self._model.pool.profiles, rescalings)
         elif lacks_places(model.served):
             self._model = model._replace(served=model.served.with_more_places())

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, single
+from stream_app.core.erasure import Erasure, erased
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -41,7 +42,7 @@ class LeafShift:
     traits: ClassVar[Traits] = Traits(asks_about_past=True, indicators=("leaf distance", "expected loss"))
     slots_by_position: Callable[[int, Array], Array]
 
-    def __init__(self, settings: LeafShiftSettings, seed: int) -> None:
+    def __init__(self, settings: LeafShiftSettings, seed: int, max_bytes: int) -> None:
         self._settings, self._seed = settings, seed
         size, tree = settings.training_size, DecisionTree.create()
         self._min_answers = min(settings.min_answers, size)
@@ -156,6 +157,9 @@ class LeafShift:
     def restore(self, state: Tree) -> None:
         arrays = load(state, self._arrays)
         self._arrays = arrays._replace(statistic=arrays.statistic.with_horizon(self._settings.trend.horizon))
+
+    def erase(self, erasure: Erasure) -> None:
+        self._arrays = erased(self._arrays, erasure)
 
     def gauges(self) -> dict[str, float]:
         return {

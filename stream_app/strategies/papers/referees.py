@@ -37,6 +37,15 @@ class Concept(NamedTuple):
         referee_shape = shape._replace(classes=VERDICTS) if has_referee else Shape()
         return Concept(self.number, self.learner.reserved(shape), self.referee.reserved(referee_shape))
 
+    def trimmed(self) -> "Concept":
+        """For its sleep: with no room for terms that it has not learned, so that its size is the same in every run."""
+        learner = self.learner.trimmed() if isinstance(self.learner, NaiveBayes) else self.learner
+        return Concept(self.number, learner, self.referee.trimmed())
+
+    @property
+    def term_bytes(self) -> int:
+        return sum(it.term_counts.nbytes for it in (self.learner, self.referee) if isinstance(it, NaiveBayes))
+
     def state(self) -> Tree:
         return CONCEPT_LAYOUT.dump((self.number, self.learner.state(), self.referee))
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from stream_app.core.compiled import Array, kernel, record, single
+from stream_app.core.erasure import Erasure, erased
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -42,7 +43,7 @@ LAYOUT = Fields(
 class Retraining:
     traits: ClassVar[Traits] = Traits()
 
-    def __init__(self, settings: RetrainingSettings, seed: int) -> None:
+    def __init__(self, settings: RetrainingSettings, seed: int, max_bytes: int) -> None:
         self._settings, self._seed = settings, seed
         self._tree = DecisionTree.create()
         self._schedule = single(SCHEDULE, due_at=1)
@@ -95,6 +96,9 @@ class Retraining:
         loaded = LAYOUT.load(state, (None, None, self._tracker, self._training))
         self._tree, self._schedule, self._tracker, self._training = loaded
         self._schedule_refit()
+
+    def erase(self, erasure: Erasure) -> None:
+        self._tracker, self._training = erased((self._tracker, self._training), erasure)
 
     def gauges(self) -> dict[str, float]:
         schedule = self._schedule[0]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stream_app.core.compiled import Record, grown
+from stream_app.core.erasure import Erasure, erased
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -41,8 +42,8 @@ LAYOUT = Fields(
 class TwoLayer:
     traits: ClassVar[Traits] = Traits()
 
-    def __init__(self, settings: TwoLayerSettings, seed: int) -> None:
-        self._settings, self._seed = settings, seed
+    def __init__(self, settings: TwoLayerSettings, seed: int, max_bytes: int) -> None:
+        self._settings, self._seed, self._max_bytes = settings, seed, max_bytes
         memory = 0 if settings.detector.kind == "none" else settings.memory
         self._reuses = settings.reuse and memory > 0
         self._shape = Shape()
@@ -93,7 +94,9 @@ class TwoLayer:
         else:
             self._active = woken.reserved(self._shape, self._reuses)
         if self._reuses:
-            self._sleeping = [other for other in (*self._sleeping, retired) if other.number != self._active.number]
+            self._sleeping = [
+                other for other in (*self._sleeping, retired.trimmed()) if other.number != self._active.number
+            ]
             self._forget_oldest()
         self._tracker = ErrorTracker.create(self._settings.detector, tracker.labelled)
         return tracker.drift(step, retired.number, self._active.number, is_reuse=woken is not None)
@@ -115,6 +118,8 @@ class TwoLayer:
 
     def _forget_oldest(self) -> None:
         excess = max(0, 1 + len(self._sleeping) - self._settings.max_concepts)
+        while sum(concept.term_bytes for concept in self._sleeping[excess:]) > self._max_bytes // 2:
+            excess += 1
         self._sleeping, self._forgotten = self._sleeping[excess:], self._forgotten + excess
 
     def state(self) -> Tree:
@@ -127,7 +132,12 @@ class TwoLayer:
         loaded = LAYOUT.load(state, (None, None, None, None, self._tracker, self._recent))
         active, sleeping, self._next_number, self._forgotten, self._tracker, self._recent = loaded
         self._active, *self._sleeping = (self._new_concept(0).restored(concept) for concept in (active, *sleeping))
+        self._sleeping = [concept.trimmed() for concept in self._sleeping]
         self._forget_oldest()
+
+    def erase(self, erasure: Erasure) -> None:
+        parts = self._tracker, self._recent, self._active, *self._sleeping
+        self._tracker, self._recent, self._active, *self._sleeping = erased(parts, erasure)
 
     def gauges(self) -> dict[str, float]:
         return {

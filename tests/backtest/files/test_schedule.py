@@ -10,12 +10,13 @@ from stream_app.backtest.files.rows import RowReader
 from stream_app.backtest.files.schedule import Arrival, Schedule
 from stream_app.errors import RepriseError
 from stream_app.events.batch import LABEL
+from stream_app.settings.loading import load_topology
 
 
 def order(rows, delay=None, labels="all", asks=None, chunk=100, singly=False):
     """`i3` is the instance of row 3 and `L3` its label. `asks` maps an event to the rows that it requests."""
     with mock.patch.object(documents, "CHUNK_ROWS", chunk):
-        reader = RowReader(documents.Documents(rows), Reading(), "instances")
+        reader = RowReader(documents.Documents(rows), Reading(), load_topology("default", {}))
         schedule, seen, times = Schedule(Arrival.parse(delay, labels), reader.used, 0, len(rows)), [], []
 
         def follow(steps):

@@ -1,5 +1,6 @@
 import base64
 import math
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream_app import Reprise
 from stream_app.engine.engine import Engine
 from stream_app.events.batch import ACCEPTED, REJECTED, SKIPPED
 from stream_app.events.dead_letters import dead_letter
@@ -185,3 +187,43 @@ def test_a_dead_letters_payload_is_cut_and_is_base64_only_where_it_is_not_text()
     assert payload(("x" + "é" * 9000).encode()) == "x" + "é" * 8191
     assert base64.b64decode(payload(b"\xff\x00")) == b"\xff\x00"
     assert len(payload(b"\xff" * 20_000)) == 16_384
+
+
+@pytest.mark.parametrize("settings", [{"messages.instances.id": "txn.id"}, {"keyed_by_model": True}])
+def test_the_key_does_not_stand_in_for_an_id_that_was_mapped_or_where_it_is_the_model(settings):
+    decoded = Decoder(load_topology("static", settings)).instances([b'{"features": {"a": 1}}'], [b"4111111111111111"])
+    assert decoded.rejections[0].reason == "missing_field"
+
+
+ODD_VALUES = [
+    "x\ud83d", 10**400, -(10**5000), np.datetime64("2020-01-01"), np.datetime64("NaT"), np.datetime64(1, "ns"),
+    np.timedelta64(1, "D"), np.array(3), np.zeros((2, 2)), Decimal("sNaN"), 1j, {None: 1}, {"\ud83d": 1}, {1, 2},
+    b"\xff", object(),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("value", ODD_VALUES, ids=lambda value: type(value).__name__)
+def test_any_python_value_anywhere_gives_a_prediction_or_a_dead_letter(value):
+    usual = {"id": 0, "features": {"a": 1}}
+    places = [{"id": value}, {"model": value}, {"features": value}, {"features": {"a": value}}, {"prediction": value}]
+    places += [{"prediction": {"label": value}}, {"prediction": {"label": "a", "probabilities": value}}]
+    for place in places:
+        reprise = Reprise("static")
+        results = reprise.process([usual | place, usual | {"id": 1}])
+        assert len(results.predictions) + len(results.dead_letters) == 2
+        orjson.dumps([*results, *reprise.learn(1, value), *reprise.learn(value, "a"), *reprise.predict(2, {"a": 1})])
+        Reprise.load(reprise.save())
+
+
+def test_long_vectors_under_long_names_are_refused_before_they_are_flattened():
+    records = [orjson.dumps({"id": at, "features": {str(at) * 1000: [1] * 97_000}}) for at in range(10)]
+    tracemalloc.start()
+    decoded = Decoder(load_topology("static", {})).instances(records)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [it.reason for it in decoded.rejections.values()] == ["too_long"] * 10 and peak < 30e6
+
+
+def test_a_wide_embedding_under_a_long_name_is_read():
+    record = orjson.dumps({"id": 1, "features": {"e" * 80: [0.5] * 3072}})
+    assert Decoder(load_topology("static", {})).instances([record]).rejections == {}

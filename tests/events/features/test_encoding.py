@@ -17,11 +17,12 @@ class Encoded:
     """Rows as {feature name: value}, without what is missing."""
 
     def __init__(self, features, **settings):
+        settings = {"reveal": "*"} | settings
         topology = load_topology("static", {f"features.{key}": value for key, value in settings.items()})
         table = Decoder(topology).instance_documents([{"id": 1, "features": one} for one in features]).table
         encoder, events = Encoder(topology.features), np.zeros(len(features), EVENT)
         events["row"] = order = np.arange(len(features), dtype=np.int32)
-        encoder.begin(table.cells, events)
+        encoder.begin(table.cells, events, np.zeros(len(features), np.int32))
         self.schema = encoder.encode(new_schema(), order, 0, len(features))
         self.types, self.tally, self.spans = feature_types(self.schema), encoder.state(), encoder.rows.spans
         self.rows = [self._named(encoder.rows, *span.item()) for span in self.spans]
@@ -29,8 +30,11 @@ class Encoded:
     def _named(self, rows, numbers_at, terms_at, width, term_count):
         numbers, terms = rows.numbers[numbers_at:][:width].tolist(), rows.terms[terms_at:][:term_count]
         assert len(set(terms["index"])) == len(terms)
-        named = {feature_name(self.schema, Column(at)): x for at, x in enumerate(numbers) if not math.isnan(x)}
-        return named | {feature_name(self.schema, Term(term["index"])): term["value"] for term in terms}
+        named = {self._name(Column(at)): x for at, x in enumerate(numbers) if not math.isnan(x)}
+        return named | {self._name(Term(term["index"])): term["value"] for term in terms}
+
+    def _name(self, feature):
+        return feature_name(self.schema, feature, len(self.spans))
 
 
 def test_each_type_is_inferred():

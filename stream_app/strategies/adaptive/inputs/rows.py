@@ -15,6 +15,7 @@ class Row(NamedTuple):
     vector: Array  # the same as float32, in standard deviations
     terms: Array  # TERM
     term_values: Array  # float32 by term: sublinear counts, at unit length in each field
+    slots: Array  # by term: where members keep its weights, or NO_SLOT
 
 
 class RowBuffers(NamedTuple):
@@ -24,6 +25,7 @@ class RowBuffers(NamedTuple):
     vector: Array  # long enough for trend features too
     term_values: Array
     norms: Array  # by field
+    slots: Array
 
 
 @part
@@ -39,15 +41,23 @@ def _normalise_terms(terms: Array, norms: Array, values: Array) -> None:
 
 
 @part
-def _fill(features: Array, feature_of_term: Array, numbers: Array, terms: Array, buffers: RowBuffers) -> None:
+def _fill(
+    features: Array, feature_of_term: Array, slot_of_term: Array, numbers: Array, terms: Array, buffers: RowBuffers
+) -> None:
     quantise(features, feature_of_term, numbers, terms, buffers.quantised)
     dequantise(buffers.quantised, buffers.vector[: len(features)])
     _normalise_terms(terms, buffers.norms, buffers.term_values)
+    for at, term in enumerate(terms):
+        buffers.slots[at] = slot_of_term[term.index]
 
 
 @view_kernel
-def row_of(features: Array, feature_of_term: Array, numbers: Array, terms: Array, buffers: RowBuffers) -> Row:
+def row_of(
+    features: Array, feature_of_term: Array, slot_of_term: Array, numbers: Array, terms: Array, buffers: RowBuffers
+) -> Row:
     """It is good until `buffers` are used again."""
-    _fill(features, feature_of_term, numbers, terms, buffers)
-    width = len(features)
-    return Row(buffers.quantised[:width], buffers.vector[:width], terms, buffers.term_values[: len(terms)])
+    _fill(features, feature_of_term, slot_of_term, numbers, terms, buffers)
+    width, count = len(features), len(terms)
+    return Row(
+        buffers.quantised[:width], buffers.vector[:width], terms, buffers.term_values[:count], buffers.slots[:count]
+    )

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown
-from stream_app.core.compiled.arrays import with_blank_row
+from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import Values, stored
+from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT
 from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update
 
 SMOOTHING = 0.03  # a pseudo-count: lower trusts a term that was seen once
@@ -19,7 +20,7 @@ SMOOTHING = 0.03  # a pseudo-count: lower trusts a term that was seen once
 
 @stored(counts=Values(np.float32, "ensemble", None, None), totals=Values(np.float32, "ensemble", None))
 class ComplementBayes(NamedTuple):
-    counts: Array  # [ensemble, term, class]
+    counts: Array  # [ensemble, term slot, class]
     totals: Array  # [ensemble, class]
 
     @staticmethod
@@ -31,10 +32,15 @@ class ComplementBayes(NamedTuple):
         return cls(np.zeros((0, 0, 0), np.float32), np.zeros((0, 0), np.float32))
 
     def reserved(self, sizes: Sizes) -> "ComplementBayes":
-        return ComplementBayes(grown(self.counts, 0, sizes.terms, sizes.classes), grown(self.totals, 0, sizes.classes))
+        counts = grown(self.counts, 0, 0, sizes.classes)
+        counts = resized(counts, len(counts), max(sizes.term_slots, counts.shape[1]))
+        return ComplementBayes(counts, grown(self.totals, 0, sizes.classes))
 
     def with_new_ensemble(self, ensemble: int, rng: Record) -> "ComplementBayes":
         return ComplementBayes(*(with_blank_row(array, ensemble) for array in self))
+
+    def keeping_slots(self, kept: Array) -> "ComplementBayes":
+        return ComplementBayes(self.counts.take(kept, axis=1), self.totals)
 
     @part
     def predict_logits(self, query: Query, logits: Array) -> None:
@@ -44,8 +50,8 @@ class ComplementBayes(NamedTuple):
         everything = known = 0.0
         for label in range(len(logits)):
             everything += totals[label]
-        for at, term in enumerate(query.row.terms):
-            counts, overall = self.counts[query.ensemble, term.index], 0.0
+        for at, slot in enumerate(query.row.slots):
+            counts, overall = self.counts[query.ensemble, slot], 0.0
             for label in range(len(logits)):
                 overall += counts[label]
             if overall > 0:
@@ -62,6 +68,7 @@ class ComplementBayes(NamedTuple):
 
     @part
     def learn(self, update: Update) -> None:
-        for at, term in enumerate(update.row.terms):
-            self.counts[update.ensemble, term.index, update.label] += abs(update.row.term_values[at])
+        for at, slot in enumerate(update.row.slots):
+            if slot != NO_SLOT:
+                self.counts[update.ensemble, slot, update.label] += abs(update.row.term_values[at])
             self.totals[update.ensemble, update.label] += abs(update.row.term_values[at])

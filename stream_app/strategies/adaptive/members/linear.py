@@ -8,11 +8,13 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, grown
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import part
+from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, linear_logits, linear_step, to_residuals
 from stream_app.strategies.adaptive.examples import KEPT_IN_FULL, oldest_in_full, recall
 from stream_app.strategies.adaptive.inputs.quantising import dequantise
 from stream_app.strategies.adaptive.inputs.rows import Row
+from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT
 from stream_app.strategies.adaptive.member import GENERALIST, Prior, Priors, Query, Sizes, Update
 from stream_app.strategies.adaptive.replay import REPLAY_ROWS, extra_replays, sample_row
 
@@ -27,7 +29,7 @@ FIRST_SQUARES = 1e-4  # AdaGrad's epsilon: keeps a tiny first gradient from maki
 )
 class Linear(NamedTuple):
     weights: Array  # [ensemble, class, feature]
-    term_weights: Array  # [ensemble, term, WEIGHT or SQUARES, class]
+    term_weights: Array  # [ensemble, term slot, WEIGHT or SQUARES, class]
 
     @staticmethod
     def priors() -> Priors:
@@ -39,11 +41,19 @@ class Linear(NamedTuple):
 
     def reserved(self, sizes: Sizes) -> "Linear":
         weights = grown(self.weights, 0, sizes.classes)
-        term_weights = grown(self.term_weights, 0, sizes.terms, 0, sizes.classes)
+        term_weights = grown(self.term_weights, 0, 0, 0, sizes.classes)
+        term_weights = resized(term_weights, len(weights), max(sizes.term_slots, term_weights.shape[1]))
         return Linear(resized(weights, *weights.shape[:2], sizes.features), term_weights)
 
     def with_new_ensemble(self, ensemble: int, rng: Record) -> "Linear":
         return Linear(*(with_blank_row(array, ensemble) for array in self))
+
+    def keeping_slots(self, kept: Array) -> "Linear":
+        return Linear(self.weights, self.term_weights.take(kept, axis=1))
+
+    def erased(self, erasure: Erasure) -> "Linear":
+        self.weights[:, :, erasure.features] = 0
+        return self
 
     @part
     def predict_logits(self, query: Query, logits: Array) -> None:
@@ -61,7 +71,9 @@ class Linear(NamedTuple):
                 at = sample_row(replay.progress, KEPT_IN_FULL if has_terms else REPLAY_ROWS)
                 label = int(replay.labels[at])
                 if not has_terms:
-                    row = Row(replay.quantised[at], spare.vector[: len(row.vector)], row.terms, row.term_values)
+                    row = Row(
+                        replay.quantised[at], spare.vector[: len(row.vector)], row.terms, row.term_values, row.slots
+                    )
                     dequantise(row.quantised, row.vector)
                 elif replay.numbers[at] >= oldest_in_full(update.examples):
                     row = recall(update.examples, replay.numbers[at], spare)
@@ -77,17 +89,17 @@ class Linear(NamedTuple):
 @part
 def _logits(weights: Array, term_weights: Array, row: Row, logits: Array) -> None:
     linear_logits(weights, row.vector, logits)
-    for at, term in enumerate(row.terms):
+    for at, slot in enumerate(row.slots):
         for label in range(len(logits)):
-            logits[label] += row.term_values[at] * term_weights[term.index, WEIGHT, label]
+            logits[label] += row.term_values[at] * term_weights[slot, WEIGHT, label]
 
 
 @part
 def _adagrad_step(term_weights: Array, row: Row, residuals: Array) -> None:
     for label in range(len(residuals)):
         if abs(residuals[label]) > NEGLIGIBLE:
-            for at, term in enumerate(row.terms):
-                gradient = row.term_values[at] * residuals[label]
-                term_weights[term.index, SQUARES, label] += gradient * gradient
-                squares = term_weights[term.index, SQUARES, label] + np.float32(FIRST_SQUARES)
-                term_weights[term.index, WEIGHT, label] += np.float32(TERM_RATE) * gradient / math.sqrt(squares)
+            for at, slot in enumerate(row.slots):
+                gradient = row.term_values[at] * residuals[label] if slot != NO_SLOT else np.float32(0)
+                term_weights[slot, SQUARES, label] += gradient * gradient
+                squares = term_weights[slot, SQUARES, label] + np.float32(FIRST_SQUARES)
+                term_weights[slot, WEIGHT, label] += np.float32(TERM_RATE) * gradient / math.sqrt(squares)

@@ -12,6 +12,7 @@ from stream_app.core.compiled import Array, Record, grown
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.rng import uniform
 from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import NOT_STORED, Values, stored
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, clear, dot, linear_logits, to_residuals
 from stream_app.strategies.adaptive.inputs.quantising import dequantise
@@ -71,6 +72,10 @@ class Network(NamedTuple):
         if known_features < len(rescalings):
             for weights, rng in zip(self.hidden_weights, rngs, strict=True):
                 _randomise(weights, known_features, rng)
+
+    def erased(self, erasure: Erasure) -> "Network":
+        self.hidden_weights[:, erasure.features] = 0
+        return self
 
     @part
     def predict_logits(self, query: Query, logits: Array) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown, inline_kernel, kernel, record
+from stream_app.core.erasure import Erasure
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import WORD, Shape
 from stream_app.core.state.layout import (
@@ -73,6 +74,14 @@ class NaiveBayes(NamedTuple):
             field_totals=grown(self.field_totals, shape.fields, shape.classes),
             vocabularies=grown(self.vocabularies, shape.fields),
         )
+
+    def trimmed(self) -> Self:
+        terms, classes = (np.flatnonzero(it).max(initial=-1) + 1 for it in (self.term_counts.any(1), self.class_counts))
+        return self._replace(term_counts=self.term_counts[:terms, :classes].copy())
+
+    def erased(self, erasure: Erasure) -> Self:
+        self.term_counts[erasure.terms[erasure.terms < len(self.term_counts)]] = 0
+        return self
 
     def state(self) -> Tree:
         return dump(self)

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from stream_app.core.compiled import Array, Record
+from stream_app.core.erasure import Erasure
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -108,6 +109,11 @@ class PlugIn:
         return vector
 
     def reserved(self, shape: Shape) -> Self:
+        return self
+
+    def erased(self, erasure: Erasure) -> Self:
+        """Terms share the estimator's weights, so only the rows can go."""
+        self._replay = self._replay.erased(erasure)
         return self
 
     def state(self) -> Tree:

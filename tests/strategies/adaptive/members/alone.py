@@ -33,7 +33,9 @@ def row_of(numbers=(), terms=()):
     quantised = np.rint(np.clip([1, *numbers], -5, 5) * LEVELS_PER_UNIT).astype(np.int8)
     values = np.full(len(terms), max(1, len(terms)) ** -0.5, np.float32)
     vector = (quantised / LEVELS_PER_UNIT).astype(np.float32)
-    return Row(quantised, vector, np.array([(term, 1, 0, 0) for term in terms], TERM), values)
+    return Row(
+        quantised, vector, np.array([(term, 1, 0, 0) for term in terms], TERM), values, np.array(terms, np.int32) + 1
+    )
 
 
 class Alone:
@@ -45,7 +47,7 @@ class Alone:
         self.ensemble = 0 if priors.generalist or priors.context else 1
         self.progress, self.labels = np.zeros(2, PROGRESS), np.zeros(ROWS, np.uint16)
         self.quantised, self.averages = np.zeros((ROWS, 0), np.int8), np.zeros((0, 2), np.float32)
-        self.examples = Examples.create()
+        self.examples = Examples.create(0)
         self.examples.counts["count"] = 10 * REPLAY_ROWS  # so that none is kept in full
         self.member = self.kind.create()
         self.grow(features, classes, terms)
@@ -57,7 +59,7 @@ class Alone:
         known, self.classes = self.quantised.shape[1], classes
         self.quantised = np.pad(self.quantised, ((0, 0), (0, features - known)))
         self.averages = np.pad(self.averages, ((0, features - known), (0, 0)))
-        self.member = self.member.reserved(Sizes(classes, terms, features, ROWS))
+        self.member = self.member.reserved(Sizes(classes, terms + 1, features, ROWS))
         self.scratch = scratch_for(3, features, Shape(features, terms, 1, classes))
         if known and hasattr(self.member, "follow_scaler"):
             self.member.follow_scaler(np.zeros(features, RESCALING), known, self.progress)

@@ -74,7 +74,7 @@ def cosine(left, right):
 
 def test_linear_steps_along_the_gradient_and_its_terms_by_adagrad():
     alone, row = Alone("linear", features=4, classes=3, terms=2), row_of([0.5, -1, 2], [0, 1])
-    weights, term_weights = alone.member.weights[0], alone.member.term_weights[0, :, linear.WEIGHT]
+    weights, term_weights = alone.member.weights[0], alone.member.term_weights[0, 1:, linear.WEIGHT]
     weights[:] = np.random.default_rng(0).normal(0, 0.3, weights.shape)
     gradient, by_term = (
         numeric_gradient(it, lambda: log_softmax(alone.predict(row))[2]) for it in (weights, term_weights)
