@@ -38,10 +38,13 @@ class PartLibrary(JITCodeLibrary):
 
 class WholeLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        """Private functions can be inlined without a copy left over, and lose the arguments that they ignore."""
+        """Private functions can be inlined without a copy left over, and lose the arguments that they ignore.
+
+        Unlike internal ones they have no symbol, to which the JIT would bind another kernel's call of the same part.
+        """
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = "internal"
+                function.linkage = "private"
         super()._optimize_final_module()
 
 
