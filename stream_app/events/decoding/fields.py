@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import repeat
 from numbers import Real
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def values_at(documents: Sequence[dict[str, Any]] | ColumnTable, path: str) -> l
         documents.values(first) if isinstance(documents, ColumnTable) else list(map(dict.get, documents, repeat(first)))
     )
     for name in rest:
-        if any(values):
+        if any(map(is_not, values, repeat(None))):
             values = [value.get(name) if isinstance(value, dict) else None for value in values]
         else:
             values = [None] * len(values)

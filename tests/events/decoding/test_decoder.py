@@ -209,9 +209,9 @@ def test_any_python_value_anywhere_gives_a_prediction_or_a_dead_letter(value):
     places += [{"prediction": {"label": value}}, {"prediction": {"label": "a", "probabilities": value}}]
     for place in places:
         reprise = Reprise("static")
-        results = reprise.process([usual | place, usual | {"id": 1}])
+        results = reprise.process([usual | place, usual | {"id": "b"}])
         assert len(results.predictions) + len(results.dead_letters) == 2
-        orjson.dumps([*results, *reprise.learn(1, value), *reprise.learn(value, "a"), *reprise.predict(2, {"a": 1})])
+        orjson.dumps([*results, *reprise.learn("b", value), *reprise.learn(value, "a"), *reprise.predict(2, {"a": 1})])
         Reprise.load(reprise.save())
 
 

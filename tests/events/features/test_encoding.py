@@ -25,7 +25,7 @@ class Encoded:
         encoder.begin(table.cells, events, np.zeros(len(features), np.int32))
         self.schema = encoder.encode(new_schema(), order, 0, len(features))
         self.types, self.tally, self.spans = feature_types(self.schema), encoder.state(), encoder.rows.spans
-        self.rows = [self._named(encoder.rows, *span.item()) for span in self.spans]
+        self.rows = [self._named(encoder.rows, *span.item()[:4]) for span in self.spans]
 
     def _named(self, rows, numbers_at, terms_at, width, term_count):
         numbers, terms = rows.numbers[numbers_at:][:width].tolist(), rows.terms[terms_at:][:term_count]

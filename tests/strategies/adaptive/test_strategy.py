@@ -62,7 +62,7 @@ def test_words_wake_a_concept_and_are_named():
     rows = mail(*[(800, topics[season % 2]) for season in range(3)])
     for number, row in enumerate(rows):
         row["label"] = "keep" if (row["label"] == "gas") == (number // 800 != 1) else "drop"
-    result = run(rows, "default", delay=DELAY)
+    result = run(rows, "default", "features.reveal=body", delay=DELAY)
     assert set(result.concepts[1700:]) == {1}
     assert {"body:legal", "body:social"} & {moved["feature"] for moved in events(result)[-1]["changed"]}
 

@@ -16,8 +16,9 @@ NO_SLOT = 0  # its weights stay zero
 BYTES_PER_WEIGHT = 18  # three float32 for a term in one class of one ensemble, and spare room for classes
 FEWEST_SLOTS = 256
 PRUNED_SHARE = 4  # a pruning frees one slot in this many: more keeps more terms, and prunes more often
+DECAY = 0.9  # of the counts, at each pruning: lower frees the slots of past terms sooner, and loses rare true ones
 
-SLOT = record(term=np.int32, count=np.float32)  # labels with that term, halved at each pruning
+SLOT = record(term=np.int32, count=np.float32)  # labels with that term
 SLOT_USE = record(used=np.int64, pruned=np.int64)
 
 
@@ -59,7 +60,7 @@ class TermSlots(NamedTuple):
         # Of equally rare terms, the newer ones stay.
         ranked = np.argsort(self.slots["count"][1:used], kind="stable") + 1
         kept = np.append(NO_SLOT, np.sort(ranked[1 - (most - most // PRUNED_SHARE) :]))
-        self.slots["count"] /= 2
+        self.slots["count"] *= DECAY
         self.use["pruned"] += used - len(kept)
         pruned = self.keeping(kept)
         return pruned._replace(slots=resized(pruned.slots, most)), kept
