@@ -24,6 +24,9 @@ class UnavailableError(RepriseError):
 class DiskError(UnavailableError):
     """Short-term memory cannot be written to its disk. Nothing has changed, so the same batch can be tried again."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "disk")
+
 
 class BrokerError(RepriseError):
     """The cluster refuses something, and trying again would not help."""

@@ -101,7 +101,7 @@ class ShardRunner:
             await self._call(shard.close)
 
     async def _process(self, shard: Shard, window: Window) -> None:
-        """A decoder that cannot reach its registry has changed nothing, so the same window is tried again."""
+        """A registry that is down or a disk that is full has changed nothing, so the same window is tried again."""
         warnings = Throttle(30)
         while True:
             try:
@@ -109,7 +109,7 @@ class ShardRunner:
                 self.lease.waiting = None
                 return
             except UnavailableError as error:
-                if error.cause != "registry":
+                if error.cause not in ("registry", "disk"):
                     raise
                 self.lease.waiting = Stall.of(error, self.lease.shard)
                 warnings.run(partial(log.warning, "Shard %d waits: %s", self.lease.shard, error))

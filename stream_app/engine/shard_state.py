@@ -49,6 +49,7 @@ HEAD_LAYOUT = Fields(
     has_carried=Json(bool),
     budgets=BUDGETS_LAYOUT,
     drift_counts=Json(dict[str, dict[str, Count]]),
+    commands=Json(list[str]),
 )
 
 
@@ -64,6 +65,7 @@ class ShardState:
         self.scores = quality.new_scores()
         self.budgets = np.zeros(0, BUDGET)
         self.drift_counts: dict[str, dict[str, int]] = {}  # by model number or ALL_MODELS, and "kind/evidence/action"
+        self.commands: list[str] = []  # digests of the last that were applied, oldest first
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -125,15 +127,14 @@ class ShardState:
     def _head(self) -> Tree:
         states = (owner.state() for owner in self._owners())
         paged = quality.paged_rows(self.scores, len(self.admission.class_names))
-        return HEAD_LAYOUT.dump(
-            (identity_of(self.topology), *states, self.scores, paged, paged[1] > 0, self.budgets, self.drift_counts)
-        )
+        own = self.budgets, self.drift_counts, self.commands
+        return HEAD_LAYOUT.dump((identity_of(self.topology), *states, self.scores, paged, paged[1] > 0, *own))
 
     def _restore_head(self, head: Tree) -> dict[str, Array]:
         """Returns the pages of the scores, which are yet to be filled."""
         template = [self.scores if name == "scores" else None for name in HEAD_LAYOUT.fields]
-        identity, *states, self.scores, paged, has_carried, budgets, self.drift_counts = HEAD_LAYOUT.load(
-            head, template
+        identity, *states, self.scores, paged, has_carried, budgets, self.drift_counts, self.commands = (
+            HEAD_LAYOUT.load(head, template)
         )
         refuse_incompatible(identity, self.topology)
         for owner, state in zip(self._owners(), states, strict=True):

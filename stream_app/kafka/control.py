@@ -6,6 +6,7 @@ import orjson
 from confluent_kafka import KafkaException, Message
 
 from stream_app.errors import UnavailableError
+from stream_app.events.rejections import MAX_NAME_LENGTH
 from stream_app.kafka import clients
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.merge import UNREAD
@@ -15,6 +16,8 @@ from stream_app.settings.topology import Topology
 
 PAYLOAD_KEY = b"payload"
 SEND_SECONDS = 30
+MAX_COMMAND_BYTES = 16 * 1024
+FOR_EVERY_SHARD = ("forget",)
 
 
 class Command(NamedTuple):
@@ -22,12 +25,28 @@ class Command(NamedTuple):
     text: bytes  # a JSON object with at least `model`, unless someone else wrote it
     payload: bytes | None
 
+    def arguments(self) -> dict[str, Any]:
+        """Raises ValueError unless they are plain and short, as they are stored, and come back in an event."""
+        try:
+            arguments = orjson.loads(self.text) if len(self.text) <= MAX_COMMAND_BYTES else None
+        except orjson.JSONDecodeError:
+            arguments = None
+        if not isinstance(arguments, dict):
+            raise ValueError(f"A command must be a JSON object of at most {MAX_COMMAND_BYTES:,} bytes.")
+        if any(isinstance(value, dict | list) or len(str(value)) > MAX_NAME_LENGTH for value in arguments.values()):
+            raise ValueError(f"A command holds no object, no list, and no text over {MAX_NAME_LENGTH:,} characters.")
+        if not all(isinstance(value := arguments.get(name), str) and value for name in ("action", "model")):
+            raise ValueError("A command must name an action and a model.")
+        if type(arguments.get("version")) not in (int, type(None)):
+            raise ValueError("A command's version must be a whole number.")
+        return arguments if arguments.get("id") is None else arguments | {"id": str(arguments["id"])}
+
 
 def send_command(topology: Topology, command: dict[str, Any], payload: bytes | None = None) -> None:
     """The shard that owns `command["model"]` deals with it exactly once, and answers with a `control` event.
 
     The payload's chunks and then the command go in one transaction, under one id for all senders, so that the
-    committed records of two commands never mix.
+    committed records of two commands never mix. After an UnavailableError it may or may not be stored.
     """
     topic = control_topic(topology)
     rules: dict[str, Any] = {"transactional.id": f"{topology.name}-control", "queue.buffering.max.kbytes": 2**31 - 1}
@@ -42,6 +61,9 @@ def send_command(topology: Topology, command: dict[str, Any], payload: bytes | N
     except KafkaException as error:
         raise_if_lasting(error.args[0], f"write to the topic {topic}", topology.name)
         raise UnavailableError(f"Kafka did not confirm the command: {error.args[0].str()}") from None
+    finally:
+        producer.purge(blocking=False)
+        clients.close(producer)
 
 
 class Commands:

@@ -14,6 +14,8 @@ from stream_app.events.batch import EVENT, INSTANCE, LABEL
 UNREAD = -1
 CLOCK_SKEW = 60_000  # a timestamp further ahead of this machine's clock is from the future
 RECORD_OVERHEAD = 120  # bytes that Python and the columns spend on a record
+WINDOW_BYTES = 4 << 20  # of raw records, which may decode to a hundred times their size
+UNEVEN_BYTES = 1 << 20  # in a smaller run, each record counts as the mean, which is quicker
 
 
 class Records(NamedTuple):
@@ -50,6 +52,10 @@ class Input:
         return self._columns()[0]
 
     @property
+    def sizes(self) -> Array:
+        return self._columns()[2]
+
+    @property
     def next_offset(self) -> int:
         """Where reading must start again after a crash."""
         return int(self._columns()[1, 0]) if len(self) else self.read_offset
@@ -60,10 +66,14 @@ class Input:
         times[0] = max(times[0], self.read_time)
         np.maximum.accumulate(times, out=times)
         sizes[:] = RECORD_OVERHEAD + sum(sum(map(len, filter(None, part))) for part in records) // len(offsets)
+        if int(sizes[0]) * len(sizes) > UNEVEN_BYTES:
+            sizes[:] = [
+                RECORD_OVERHEAD + len(value or b"") + len(key or b"") for value, key in zip(*records, strict=True)
+            ]
         self._runs.append(run)
         self._records.values.extend(records.values)
         self._records.keys.extend(records.keys)
-        self.bytes += int(sizes[0]) * len(sizes)
+        self.bytes += int(sizes.sum())
         self.read_offset, self.read_time = int(offsets[-1]) + 1, int(times[-1])
         self.has_backlog, self.is_stalled = True, False
 
@@ -116,6 +126,9 @@ class Merge:
             return Merged(Records([], []), Records([], []), np.empty(0, EVENT))
         times = np.concatenate([source.times[:count] for source, count in offered])
         order = times.argsort(kind="stable")[:most]
+        if sum(source.bytes for source, _ in offered) > WINDOW_BYTES:
+            sizes = np.concatenate([source.sizes[:count] for source, count in offered])[order] - RECORD_OVERHEAD
+            order = order[: max(1, int(sizes.cumsum().searchsorted(WINDOW_BYTES, "right")))]
         origins = np.repeat(np.arange(len(offered)), [count for _, count in offered])[order]
         events = np.zeros(len(order), EVENT)
         events["time"] = times[order]

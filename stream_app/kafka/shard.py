@@ -5,14 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
-import orjson
-
 from stream_app.core.state.packing import Tree
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.decoder import Decoded
-from stream_app.kafka.control import Command
+from stream_app.kafka.control import FOR_EVERY_SHARD, Command
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Commit, Observer
@@ -107,18 +105,16 @@ class Shard:
 
     def _apply(self, command: Command) -> tuple[Outputs | None, list[Document]]:
         try:
-            arguments = orjson.loads(command.text)
-        except orjson.JSONDecodeError:
-            arguments = None
-        model = arguments.get("model") if isinstance(arguments, dict) else None
-        if not self._routing.owns(model if isinstance(model, str) else None):
+            arguments = command.arguments()
+        except ValueError as error:
+            place = control_topic(self._topology), 0, command.offset
+            letter = dead_letter(*place, "not_a_command", str(error), command.text)
+            return None, [letter] if self._routing.owns(None) else []
+        if not (arguments["action"] in FOR_EVERY_SHARD or self._routing.owns(arguments["model"])):
             return None, []
-        if isinstance(model, str):
-            return self._engine.control(arguments, command.payload), []
-        detail = "A command must be a JSON object that names a model."
-        return None, [
-            dead_letter(control_topic(self._topology), 0, command.offset, "not_a_command", detail, command.text)
-        ]
+        outputs = self._engine.control(arguments, command.payload)
+        outputs.drift_events[-1]["shard"] = self._number
+        return outputs, []
 
     def _commit(self, window: Window, entry: Tree, commit: Commit, replay_seconds: float) -> None:
         writes = output_writes(self._topology, commit.outputs, commit.dead_letters)

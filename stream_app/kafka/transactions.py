@@ -118,7 +118,8 @@ class Transactions:
     def _send_offsets(self, *arguments: Any) -> None:
         """librdkafka ignores this call's timeout, and waits for good on a coordinator that has left the cluster."""
         call = self._thread.submit(self._producer.send_offsets_to_transaction, *arguments)
-        if wait([call], HUNG_SECONDS).not_done:
+        # A second at a time, so that a pause of the whole process counts for little.
+        if not any(wait([call], 1).done for _ in range(HUNG_SECONDS)):
             self._is_hung = True
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "The group's coordinator did not take the offsets"))
         call.result()

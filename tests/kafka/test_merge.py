@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.events.batch import INSTANCE, LABEL
-from stream_app.kafka.merge import CLOCK_SKEW, Input, Merge, Records
+from stream_app.kafka.merge import CLOCK_SKEW, WINDOW_BYTES, Input, Merge, Records
 
 NOW = 1000
 FUTURE = NOW + CLOCK_SKEW + 1
@@ -79,3 +79,13 @@ def test_a_stalled_input_holds_nothing_back_until_it_delivers_again():
     deliver(instances, [7])
     deliver(labels, [1])
     assert taken(merge, 99) == [(1, LABEL, 0, 0)]
+
+
+def test_a_window_is_bounded_in_bytes_and_holds_at_least_one_record():
+    source, sizes = Input(INSTANCE, "topic", 0), [10] * 50 + [WINDOW_BYTES // 3] * 5 + [WINDOW_BYTES + 1]
+    source.add(Records([bytes(size) for size in sizes], [None] * 56), np.arange(56), np.zeros(56, np.int64), NOW)
+    source.reach_end(56)
+    merge = merge_of(source)
+
+    assert [len(merge.take(1000).events) for _ in range(4)] == [52, 3, 1, 0]
+    assert source.bytes == 0

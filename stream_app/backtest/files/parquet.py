@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -59,16 +60,41 @@ def _values(column: pa.Array, verbatim: bool) -> Array | list[object]:
         return column.to_numpy(zero_copy_only=False).astype(float)
     plain = _plain(column.type)
     maps = "lossy" if pa.types.is_nested(plain) else None
-    return (column if plain == column.type else column.cast(plain)).to_pylist(maps_as_pydicts=maps)
+    values = (column if plain == column.type else column.cast(plain)).to_pylist(maps_as_pydicts=maps)
+    return list(map(_with_texts, values)) if _holds_bytes(plain) else values
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.uuid()) or any(_holds_bytes(kind.field(at).type) for at in range(kind.num_fields))
+
+
+def _with_texts(value: object) -> object:
+    """Older writers store text as plain bytes. Other bytes are spelled in hexadecimal."""
+    if isinstance(value, dict):
+        return {_with_texts(key): _with_texts(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_texts, value))
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.hex()
+    return str(value) if isinstance(value, UUID) else value
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
+    if kind == pa.uuid():
+        return kind
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(kind.storage_type)
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        return pa.binary()
     if pa.types.is_dictionary(kind):
         return _plain(kind.value_type)
     if pa.types.is_struct(kind):
         return pa.struct([field.with_type(_plain(field.type)) for field in kind])
     if pa.types.is_map(kind):
-        return pa.map_(pa.string(), _plain(kind.item_type))
+        return pa.map_(key if _holds_bytes(key := _plain(kind.key_type)) else pa.string(), _plain(kind.item_type))
     if pa.types.is_nested(kind):
         return pa.list_(_plain(kind.value_type))
     if pa.types.is_decimal(kind):

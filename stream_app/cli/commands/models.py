@@ -20,6 +20,9 @@ models = typer.Typer(no_args_is_help=True, help="Look at an application's models
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="Its name: `default` if events name none.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print all figures, as a line of JSON for each model.")]
 Wait = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a worker. 0 only sends.")]
+CommandId = Annotated[
+    str | None, typer.Option("--id", metavar="ID", help="However often it is sent with one id, it is applied once.")
+]
 WAIT_SECONDS = 60
 
 
@@ -56,24 +59,28 @@ def show(
 def freeze(
     model: Model,
     wait: Wait = WAIT_SECONDS,
+    command_id: CommandId = None,
     topology: TopologyName = None,
     overrides: Overrides = None,
     bootstrap_servers: BootstrapServers = None,
 ) -> None:
     """Stop a model's learning. It goes on predicting, and is still scored."""
-    _command(chosen_topology(topology, overrides, bootstrap_servers), wait, action="freeze", model=model)
+    _command(chosen_topology(topology, overrides, bootstrap_servers), wait, action="freeze", model=model, id=command_id)
 
 
 @models.command()
 def unfreeze(
     model: Model,
     wait: Wait = WAIT_SECONDS,
+    command_id: CommandId = None,
     topology: TopologyName = None,
     overrides: Overrides = None,
     bootstrap_servers: BootstrapServers = None,
 ) -> None:
     """Let a model learn again, from the labels that come next."""
-    _command(chosen_topology(topology, overrides, bootstrap_servers), wait, action="unfreeze", model=model)
+    _command(
+        chosen_topology(topology, overrides, bootstrap_servers), wait, action="unfreeze", model=model, id=command_id
+    )
 
 
 @models.command()
@@ -83,12 +90,20 @@ def rollback(
         int | None, typer.Option(min=0, metavar="VERSION", help="One that `show` lists. Default: the latest.")
     ] = None,
     wait: Wait = WAIT_SECONDS,
+    command_id: CommandId = None,
     topology: TopologyName = None,
     overrides: Overrides = None,
     bootstrap_servers: BootstrapServers = None,
 ) -> None:
     """Return a model to a checkpoint. What it has learned since is lost."""
-    _command(chosen_topology(topology, overrides, bootstrap_servers), wait, action="rollback", model=model, version=to)
+    _command(
+        chosen_topology(topology, overrides, bootstrap_servers),
+        wait,
+        action="rollback",
+        model=model,
+        version=to,
+        id=command_id,
+    )
 
 
 @models.command()
@@ -112,6 +127,7 @@ def import_model(
         str | None, typer.Option(metavar="NAME", help="Default: the name that it was saved under.")
     ] = None,
     wait: Wait = WAIT_SECONDS,
+    command_id: CommandId = None,
     topology: TopologyName = None,
     overrides: Overrides = None,
     bootstrap_servers: BootstrapServers = None,
@@ -124,7 +140,7 @@ def import_model(
     payload = file.read_bytes()
     saved_as = exported_name(payload, settings)
     ensure_topics(settings)
-    _command(settings, wait, payload, action="import", model=model or saved_as)
+    _command(settings, wait, payload, action="import", model=model or saved_as, id=command_id)
 
 
 def _steering(settings: "Topology") -> "Steering":
@@ -136,10 +152,10 @@ def _steering(settings: "Topology") -> "Steering":
 def _command(settings: "Topology", wait: float, payload: bytes | None = None, **command: Any) -> None:
     if not command["model"]:
         raise RepriseError("A model's name cannot be empty.")
-    event = _steering(settings).command(command, payload, wait)
-    if event is None:
+    events = _steering(settings).command(command, payload, wait)
+    if not events:
         say("The command is stored. A worker will apply it once, and answer with a `control` event.")
-    else:
+    for event in events:
         outcome = f"{event['command']} {event['model']!r}: {event['detail']}"
         print(printable(f"{outcome} (event {event['event_id']}, position {event['position']})"))
 

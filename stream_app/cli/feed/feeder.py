@@ -24,6 +24,7 @@ from stream_app.strategies import strategy_class
 LONGEST_WAIT_FOR_CLOCK = 60
 QUIET_SECONDS = 5
 SENDS_A_SECOND = 20
+LONGEST_CATCH_UP = 2  # seconds of rows. After a longer pause it goes on at its rate, and not in a burst
 
 
 @dataclass
@@ -77,7 +78,9 @@ class Feeder:
 
     def _send(self, sender: Sender, step: Step, instances: ColumnTable) -> None:
         for events in self._slices(step.events):
-            if self.stop.wait(self._began + sender.sent[INSTANCE] / self.rate - time.monotonic() if self.rate else 0):
+            early = self._began + sender.sent[INSTANCE] / self.rate - time.monotonic() if self.rate else 0
+            self._began += max(0, -early - LONGEST_CATCH_UP)
+            if self.stop.wait(early):
                 return
             if self.rate or self.arrival.requested:
                 sender.stamps.make_room(len(events))

@@ -223,6 +223,7 @@ def _model(tree: Tree) -> Tree:
 def _head(tree: Tree) -> Tree:
     tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf")
     tree["admission"] |= tree["admission"].pop("names")
+    tree["commands"] = []
     format_1_memory.migrate_head(tree)
     format_1_quality.migrate_head(tree)
     return tree

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from xxhash import xxh3_64_hexdigest
+
 from stream_app.core.compiled.hashing import ABSENT
 from stream_app.engine.compatibility import identity_of
 from stream_app.engine.messages import plain_event
@@ -11,6 +13,8 @@ from stream_app.engine.models.forgetting import forget
 from stream_app.engine.outputs import Message
 from stream_app.engine.shard_state import ShardState
 from stream_app.errors import RepriseError
+
+REMEMBERED_COMMANDS = 1000
 
 
 def number_of(shard: ShardState, name: str) -> int:
@@ -31,10 +35,16 @@ def apply_command(shard: ShardState, command: dict[str, Any], payload: bytes | N
     """Returns the `control` event. A command that cannot be applied changes nothing, and its event says why."""
     action, name = str(command.get("action")), str(command.get("model"))
     details = {"command": action, "command_id": command.get("id"), "applied": True}
+    digest = _digest(command, payload)
     try:
+        if digest in shard.commands:
+            details["repeated"] = True
+            raise RepriseError("This command has been applied before, and is not applied again.")
         if action not in ACTIONS:
             raise RepriseError(f"The command must be one of {', '.join(ACTIONS)}.")
         details["detail"] = ACTIONS[action](shard, name, command, payload)
+        if command.get("id") is not None:
+            shard.commands = [*shard.commands[1 - REMEMBERED_COMMANDS :], digest]
     except RepriseError as error:
         details |= {"applied": False, "detail": str(error)}
     shard.cache.end_turn(0)
@@ -43,6 +53,11 @@ def apply_command(shard: ShardState, command: dict[str, Any], payload: bytes | N
         return {"event_id": f"{name}-0", "model": name} | plain_event("control", 0, None, **details)
     record, concept = shard.admission.directory.models[number], shard.scores.serving[number]["concept"]
     return shard.announce(number, plain_event("control", record["seen"], concept, **details))
+
+
+def _digest(command: dict[str, Any], payload: bytes | None) -> str:
+    fields = " ".join(f"{command.get(name)!s:.2000}" for name in ("id", "action", "model", "version"))
+    return xxh3_64_hexdigest(ascii(fields).encode() + (payload or b""))
 
 
 def _freeze(shard: ShardState, name: str, *_: Any) -> str:

@@ -13,13 +13,15 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.models.exports import open_export
 from stream_app.errors import BrokerError, RepriseError, UnavailableError
 from stream_app.kafka import clients
-from stream_app.kafka.control import send_command
+from stream_app.kafka.control import FOR_EVERY_SHARD, Command, send_command
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.routing import shard_of
 from stream_app.kafka.state_topic.onlooker import load_engine
 from stream_app.kafka.topics import Cluster, state_topic
 from stream_app.settings.topology import Topology
+
+SENDS = 2
 
 
 class Steering:
@@ -44,22 +46,39 @@ class Steering:
     def export(self, model: str) -> bytes:
         return self._engine_of(model).export_model(model)
 
-    def command(self, command: dict[str, Any], payload: bytes | None, seconds: float) -> dict[str, Any] | None:
-        """Returns its `control` event, or None if `seconds` is 0. Raises if the shard refuses it."""
-        command = {**command, "id": uuid.uuid4().hex}
+    def command(self, command: dict[str, Any], payload: bytes | None, seconds: float) -> list[dict[str, Any]]:
+        """Returns the `control` event of each shard that it is for, or none if `seconds` is 0. Raises on a refusal."""
+        command = {**command, "id": command.get("id") or uuid.uuid4().hex}
+        try:
+            Command(0, orjson.dumps(command), payload).arguments()
+        except (ValueError, TypeError) as error:
+            raise RepriseError(str(error)) from None
         starts = self._ends_of_drift_events() if seconds else []
-        send_command(self._topology, command, payload)
-        if not seconds:
-            return None
-        event = self._event_for(command["id"], starts, time.monotonic() + seconds)
-        if event is None:
-            raise UnavailableError(
-                f"No worker has answered in {seconds:g} s. The command is stored and will be applied once, when the "
-                "model's shard has a worker, so do not send it again."
+        doubt = self._send(command, payload)
+        shards = self._topology.shards if command["action"] in FOR_EVERY_SHARD else 1
+        events = self._answers(command["id"], shards, starts, time.monotonic() + seconds) if seconds else []
+        if len(events) < shards and (doubt or seconds):
+            outcome = (
+                f"{doubt}. It may or may not be stored."
+                if doubt
+                else f"No worker has answered in {seconds:g} s. The command is stored and will be applied once, when "
+                "its shard has a worker."
             )
-        if not event["applied"]:
-            raise RepriseError(event["detail"])
-        return event
+            raise UnavailableError(f"{outcome} It is safe to run again with --id {command['id']}")
+        for event in events:
+            if not (event["applied"] or event.get("repeated")):
+                raise RepriseError(event["detail"])
+        return events
+
+    def _send(self, command: dict[str, Any], payload: bytes | None) -> str | None:
+        """Returns why it is in doubt. A shard applies an id once, so sending again does no harm."""
+        for _ in range(SENDS):
+            try:
+                send_command(self._topology, command, payload)
+                return None
+            except UnavailableError as error:
+                doubt = str(error)
+        return doubt
 
     def _engine_of(self, model: str) -> Engine:
         return load_engine(self._topology, shard_of(model, self._topology.shards))
@@ -78,17 +97,22 @@ class Steering:
         except KafkaException as error:
             raise UnavailableError(f"Cannot read {topic}: {error.args[0].str()}") from None
 
-    def _event_for(self, command_id: str, starts: list[TopicPartition], deadline: float) -> dict[str, Any] | None:
+    def _answers(
+        self, command_id: str, shards: int, starts: list[TopicPartition], deadline: float
+    ) -> list[dict[str, Any]]:
+        """The first of each shard."""
         action = f"read the topic {starts[0].topic}, so the command is sent and its answer is unknown"
+        wanted, events = b'"command_id":' + orjson.dumps(command_id), dict[int, Any]()
         with closing(clients.consumer(self._topology)) as consumer:
             consumer.assign(starts)
-            while time.monotonic() < deadline:
+            while len(events) < shards and time.monotonic() < deadline:
                 message = consumer.poll(0.2)
                 if message is not None and (error := message.error()):
                     raise_if_lasting(error, action, self._topology.name)
-                elif message is not None and command_id.encode() in (value := message.value() or b""):
-                    return orjson.loads(value)
-        return None
+                elif message is not None and wanted in (value := message.value() or b""):
+                    event = orjson.loads(value)
+                    events.setdefault(event.get("shard", 0), event)
+        return list(events.values())
 
 
 def exported_name(payload: bytes, topology: Topology) -> str:

@@ -1,6 +1,7 @@
 import gzip
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -70,6 +71,33 @@ def test_parquet_values_become_those_of_json(tmp_path, pack):
         {"id": 2, "features": dict.fromkeys(features), "label": None},
     ]
     assert found.times == [1000, 86_400_000]
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_parquet_uuids_and_bytes_become_text(tmp_path, store_schema):
+    id_, raw = UUID(int=2**127 + 255), b"\xff\x00"
+    ids = pa.array([id_.bytes], pa.uuid())
+    columns = {
+        "id": ids,
+        "shop": pa.array(["bücher".encode()]),
+        "digest": pa.array([raw], pa.binary(2)),
+        "kind": pa.array([raw], pa.large_binary()).dictionary_encode(),
+        "device": pa.StructArray.from_arrays([ids, pa.array([[raw, None]])], ["id", "keys"]),
+        "counts": pa.array([[(raw, 2)]], pa.map_(pa.binary(), pa.int32())),
+        "note": pa.array(["1"], pa.json_()),
+        "label": pa.array([b"a"]),
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "rows.parquet", store_schema=store_schema)
+    device = {"id": str(id_), "keys": ["ff00", None]}
+    features = {
+        "shop": "bücher",
+        "digest": "ff00",
+        "kind": "ff00",
+        "device": device,
+        "counts": {"ff00": 2},
+        "note": "1",
+    }
+    assert read(path).rows == [{"id": str(id_), "features": features, "label": "a"}]
 
 
 def test_parquet_may_nest(tmp_path):
