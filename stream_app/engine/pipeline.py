@@ -46,6 +46,7 @@ class Pipeline:
 
     def process(self, batch: Batch, amend: Amendment | None = None) -> Outputs:
         shard = self._shard
+        shard.cache.prepare()
         shard.memory.prepare()
         admitted, refusals = shard.admission.admit(batch)
         matches = shard.memory.join(batch, admitted, *self._encode(batch, admitted))
@@ -131,7 +132,7 @@ class Pipeline:
             concept = int(shard.cache.use(number).strategy.gauges()["concept"])
             reports.events.append((place, plain_event("new_class", step["seen"], concept, label=name)))
         if self._checkpoint_every and step["version"] % self._checkpoint_every == 0:
-            shard.cache.checkpoint(number, int(step["version"]))
+            shard.cache.checkpoints.add(number, int(step["version"]), shard.cache.use(number).strategy.state())
 
     def _outputs(
         self, batch: Batch, matches: Array, step_batch: StepBatch, reports: StrategyReports, refusals: list[Refusal]

@@ -61,7 +61,7 @@ class ShardState:
         self.encoder = Encoder(topology.features)
         self.memory = ShortTermMemory(topology, self.admission, disk)
         self._stored_memory = MemorySnapshot(self.memory)
-        self.cache = ModelCache(topology)
+        self.cache = ModelCache(topology, disk)
         self.scores = quality.new_scores()
         self.budgets = np.zeros(0, BUDGET)
         self.drift_counts: dict[str, dict[str, int]] = {}  # by model number or ALL_MODELS, and "kind/evidence/action"

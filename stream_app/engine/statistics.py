@@ -43,6 +43,7 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
     shapes = [shape_of(model.schema, 0) for model in shard.cache.ready()]
     columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
     classes = int(admission.directory.models["labelled_codes"].max(initial=0))
+    gauges, largest = shard.cache.gauges(), max((model.size for model in shard.cache.ready()), default=0)
     bounds = {
         **{
             f"memory.max_{name}": _bound(used, getattr(memory, f"max_{name}"), counts[f"over_max_{name}"])
@@ -51,12 +52,15 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
         "models.max_models": _bound(len(admission.model_names), models.max_models, admission.refused["max_models"]),
         "models.max_classes": _bound(classes, models.max_classes, counts["over_max_classes"]),
         "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.cache.over_max_in_memory),
+        "models.max_megabytes": _bound(largest / 2**20, models.max_megabytes, int(gauges["terms_pruned"])),
+        "models.max_total_megabytes": _bound(
+            shard.cache.ready_bytes / 2**20, models.max_total_megabytes, shard.cache.over_max_bytes
+        ),
         "features.max_columns": _bound(columns, features.max_columns, encoding["over_max_columns"]),
         "features.max_terms": _bound(terms, features.max_terms, encoding["over_max_terms"]),
     }
     if max_concepts := getattr(shard.topology.strategy, "max_concepts", None):
-        kept, forgotten = shard.cache.concepts()
-        bounds["strategy.max_concepts"] = _bound(kept, max_concepts, forgotten)
+        bounds["strategy.max_concepts"] = _bound(gauges["concepts"], max_concepts, int(gauges["concepts_forgotten"]))
     return bounds
 
 
@@ -78,7 +82,7 @@ def model_statistics(shard: ShardState, number: int) -> Statistics:
         "predictions": int(shard.scores.serving[number]["predictions"].sum()),
         "label_requests": int(shard.budgets[number]["spent"]),
         "budget_credit": float(min(shard.budgets[number]["credit"], shard.topology.labelling.burst)),
-        "checkpoints": shard.cache.checkpoints(number),
+        "checkpoints": shard.cache.checkpoints.versions(number),
         "shape": shape_of(model.schema, int(record["classes"]))._asdict(),
         "gauges": {name: float(value) for name, value in model.strategy.gauges().items()},
         "drift_events": _drift_counts(shard, str(number)),

@@ -53,8 +53,10 @@ class Models(Section):
     """Classes for each model. A label of a further one is a dead letter."""
     max_megabytes: int = Field(256, ge=1, le=65_536)
     """Room for each model. Half is for the weights of terms, past which the rarest are pruned."""
+    max_total_megabytes: int = Field(2048, ge=1, le=2**22)
+    """Room for all the models that a shard keeps unpacked. Others are compressed to disk until their next event."""
     max_in_memory: int = Field(25_000, ge=1)
-    """Models that a shard keeps unpacked. The least recently used are compressed until their next event."""
+    """A bound on their number, too. The least recently used go first."""
     idle_events: int = Field(2_000_000, ge=1)
     """A model is also compressed once its shard has had this many events for others."""
     checkpoint_every: int = Field(5000, ge=0)

@@ -1,7 +1,13 @@
+import tracemalloc
+
 import orjson
 import pytest
 
 from stream_app.engine.engine import Engine
+from stream_app.engine.memory.disk import RamDisk
+from stream_app.engine.models import blobs
+from stream_app.engine.models.cache import ModelCache
+from stream_app.errors import DiskError
 from stream_app.settings.loading import load_topology
 from tests.messages import assert_balanced, instance, label, process, restored
 
@@ -59,3 +65,67 @@ def test_a_snapshot_needs_only_the_parts_that_changed():
     changed = {name for name in after if after[name][0] != before[name][0]}
     assert changed == {name for name in after if after[name][1] != before[name][1]}
     assert changed == {"head", "model/1", "entries/0/0", "entries/1/0", "scores/0/0"}
+
+
+def wide_rows(models, rows):
+    return [
+        message
+        for row in range(rows)
+        for model in range(models)
+        for message in (
+            instance(row, f"m{model}", v=[row % 2 + at for at in range(300)]),
+            label(row, row % 2, f"m{model}"),
+        )
+    ]
+
+
+def test_models_and_checkpoints_past_their_room_go_to_disk_even_within_a_batch(monkeypatch):
+    monkeypatch.setattr(blobs, "RAM_BYTES", 0)
+    settings, messages = {"models.checkpoint_every": 20}, wide_rows(40, 50)
+    roomy, disk = Engine(load_topology("default", settings)), RamDisk()
+    tight = Engine(load_topology("default", settings | {"models.max_total_megabytes": 3}), disk)
+    most, take_in = [], ModelCache._take_in
+    monkeypatch.setattr(ModelCache, "_take_in", lambda it, *model: (take_in(it, *model), most.append(it.ready_bytes)))
+    served = process(tight, messages).predictions.messages()
+    assert max(most) < 5 << 20
+    assert served == process(roomy, messages).predictions.messages()
+    assert roomy.statistics()["bounds"]["models.max_total_megabytes"]["used"] > 15
+    assert tight.statistics()["bounds"]["models.max_total_megabytes"]["hits"] > 30
+    assert sum(name.startswith("checkpoint") for name in disk.files) == 80
+    assert restored(tight).control({"action": "rollback", "model": "m0"}).drift_events[0]["applied"]
+
+
+def test_the_gauge_of_models_is_near_what_they_take():
+    engine, messages = Engine(load_topology("default")), wide_rows(20, 50)
+    process(Engine(engine.topology), messages[:200])  # so that nothing is loaded below
+    tracemalloc.start()
+    process(engine, messages)
+    with_models = tracemalloc.get_traced_memory()[0]
+    gauge = engine.statistics()["bounds"]["models.max_total_megabytes"]["used"] * 2**20
+    engine._shard.cache._ready.clear()
+    taken = with_models - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0.75 < gauge / taken < 1.35
+
+
+def test_the_oldest_checkpoints_go_when_they_outweigh_two_full_models():
+    def kept(megabytes):
+        engine = Engine(load_topology("default", {"models.checkpoint_every": 100, "models.max_megabytes": megabytes}))
+        process(engine, wide_rows(1, 1350))
+        return engine.model_statistics("m0")["checkpoints"]
+
+    assert (kept(256), kept(1)) == ([1000, 1200, 1300], [1300])
+
+
+def test_a_disk_that_fills_during_a_batch_stops_the_next_and_loses_nothing(monkeypatch):
+    def refuse(*_):
+        raise DiskError("full")
+
+    monkeypatch.setattr(blobs, "RAM_BYTES", 0)
+    engine = Engine(load_topology("static", {"models.max_in_memory": 1}), disk := RamDisk())
+    disk.write = refuse
+    process(engine, [instance(1, "a", x=1), label(1, "yes", "a"), instance(1, "b", x=1)])
+    with pytest.raises(DiskError):
+        process(engine, [instance(2, "a", x=1)])
+    del disk.write
+    assert process(engine, [instance(2, "a", x=1)]).predictions.labels == ["yes"]

@@ -32,6 +32,7 @@ SETUPS = {
     "plain": ({}, ("default",)),
     "tight": (TIGHT, ("default",)),
     "models": ({"models.max_in_memory": 1, "models.max_models": 2}, ("eu", "eu", "eu", "us", "us", "asia")),
+    "models too large": ({"models.max_total_megabytes": 1, "models.checkpoint_every": 40}, tuple("abcdefgh")),
     "tight on disk": (TIGHT | ON_DISK, ("default",)),
     "silence on disk": (SILENCE | ON_DISK, ("eu", "us", "default")),
     "models on disk": (ON_DISK, ("eu", "eu", "us")),

@@ -221,7 +221,7 @@ def _model(tree: Tree) -> Tree:
 
 
 def _head(tree: Tree) -> Tree:
-    tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf")
+    tree["encoder"], tree["cache"] = tree.pop("tally"), tree.pop("shelf") | {"over_megabytes": 0, "pruned": []}
     tree["admission"] |= tree["admission"].pop("names")
     tree["commands"] = []
     format_1_memory.migrate_head(tree)

@@ -72,13 +72,14 @@ def _unfreeze(shard: ShardState, name: str, *_: Any) -> str:
 
 def _roll_back(shard: ShardState, name: str, command: dict[str, Any], _: Any) -> str:
     number = number_of(shard, name)
-    record, kept = shard.admission.directory.models[number], shard.cache.checkpoints(number)
+    record, kept = shard.admission.directory.models[number], shard.cache.checkpoints.versions(number)
     version = command.get("version")
     if version is None:
         version = max((checkpoint for checkpoint in kept if checkpoint < record["version"]), default=None)
     if version not in [0, *kept]:
         raise RepriseError(f"There is no such checkpoint. It can go back to version {', '.join(map(str, [*kept, 0]))}.")
-    shard.cache.roll_back(number, int(version))
+    shard.cache.use(number).roll_back(shard.cache.checkpoints.state_at(number, int(version)) if version else None)
+    shard.cache.checkpoints.drop_after(number, version)
     record["version"] = version
     if record["mode"] == FAILED:
         record["mode"] = RUNNING

@@ -20,5 +20,6 @@ def forget(shard: ShardState, payload: bytes | None) -> str:
             model = shard.cache.use(number)
             model.schema = without_value(model.schema, value)
             for erasure in erasures:
-                shard.cache.erase(number, erasure)
+                model.strategy.erase(erasure)
+                shard.cache.checkpoints.erase(number, erasure)
     return f"It was erased from the {holding} of {len(shard.admission.model_names)} models that may have held it."

@@ -1,6 +1,6 @@
 """One model: its schema and its strategy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -11,6 +11,7 @@ from stream_app.core.state.layout import (
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Change, PastRequest, Strategy
+from stream_app.engine.models.sizes import size_of
 from stream_app.events.features.names import shape_of
 from stream_app.events.features.schema import Schema, new_schema
 from stream_app.events.features.spellings import erase_hidden, scrub
@@ -18,6 +19,8 @@ from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
 
 LAYOUT = Fields(schema=Schema, strategy=UNCHECKED)
+# Measuring costs as much as twenty steps, so it waits until the steps or the shape have grown by one part in GROWTH.
+GROWTH, MOST_STEPS_UNMEASURED = 4, 2048
 
 
 class Model:
@@ -29,13 +32,28 @@ class Model:
         self.was_scrubbed = scrub(schema, topology.features)
         require(state is None or strategy_state is not None, "has no strategy")
         self.strategy = new_strategy(topology, strategy_state)
+        self.size = 0  # in bytes, as last measured
+        self.on_growth: Callable[[int], None] = lambda size: None
+        self._steps = 0
+        self._measure()
+
+    @property
+    def has_hidden_spellings(self) -> bool:
+        """`state` erases them, though an earlier event of the batch may yet name one."""
+        return bool(self.schema.counts["has_hidden_text"][0])
 
     def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Change | PastRequest]:
         shape = shape_of(self.schema, classes)
         if shape != self._shape:
             self.strategy.reserve(shape)
             self._shape = shape
-        return self.strategy.run(step_batch, start, stop)
+            if any(now > then + then // GROWTH for now, then in zip(shape, self._measured_shape, strict=True)):
+                self._measure_at = 0
+        reports = self.strategy.run(step_batch, start, stop)
+        self._steps += stop - start
+        if self._steps >= self._measure_at:
+            self._measure()
+        return reports
 
     def state(self) -> Tree:
         erase_hidden(self.schema)
@@ -44,6 +62,12 @@ class Model:
     def roll_back(self, strategy_state: Tree) -> None:
         """The schema stays: it only ever grows, and the waiting instances were encoded by it."""
         self.strategy, self._shape = new_strategy(self._topology, strategy_state), None
+        self._measure()
+
+    def _measure(self) -> None:
+        size, self._measured_shape = size_of((self.schema, self.strategy)), self._shape or Shape()
+        self.on_growth(size - self.size)
+        self.size, self._measure_at = size, self._steps + min(MOST_STEPS_UNMEASURED, 16 + self._steps // GROWTH)
 
 
 def new_strategy(topology: Topology, state: Tree = None) -> Strategy:
