@@ -1,6 +1,8 @@
 """The bytes of idle models and checkpoints: the newest in RAM, and the others on disk."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import xxhash
 
@@ -24,13 +26,11 @@ class Blobs:
         with suppress(DiskError):  # the batch must end, and the next one's `spill` raises it
             self.spill()
 
-    def get(self, name: str) -> bytes:
+    def reader(self, name: str) -> Callable[[], bytes]:
+        """Of its present content, for as long as the disk keeps what is discarded."""
         if name in self._in_ram:
-            return self._in_ram[name]
-        data = self._disk.read(_file(name, self._on_disk[name]))
-        if xxhash.xxh3_64_intdigest(data) != self._on_disk[name]:
-            raise StateError(f"The local copy of {name} is damaged. A worker takes it from Kafka when it restarts.")
-        return data
+            return partial(bytes, self._in_ram[name])
+        return partial(self._read, name, self._on_disk[name])
 
     def drop(self, name: str) -> None:
         self._ram_bytes -= len(self._in_ram.pop(name, b""))
@@ -44,6 +44,12 @@ class Blobs:
             self._disk.write(_file(name, hashed), data)
             self.drop(name)
             self._on_disk[name] = hashed
+
+    def _read(self, name: str, hashed: int) -> bytes:
+        data = self._disk.read(_file(name, hashed))
+        if xxhash.xxh3_64_intdigest(data) != hashed:
+            raise StateError(f"The local copy of {name} is damaged. A worker takes it from Kafka when it restarts.")
+        return data
 
 
 def _file(name: str, hashed: int) -> str:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 
 from stream_app.core.state.layout import Count, Fields, Json, require
@@ -61,7 +60,7 @@ class ModelCache:
     def peek(self, number: int) -> Model:
         if number in self._ready:
             return self._ready[number]
-        state = unpack(zlib.decompress(self._blobs.get(_idle_name(number)))) if number in self._idle else None
+        state = unpack(zlib.decompress(self._blobs.reader(_idle_name(number))())) if number in self._idle else None
         return Model(self._topology, state)
 
     def replace(self, number: int, model: Model) -> None:
@@ -99,7 +98,7 @@ class ModelCache:
         for number, model in self._ready.items():
             yield Part(f"{PACKED}/{number}", self._last_used[number], lambda model=model: pack(model.state()))  # type: ignore[misc]
         for number in sorted(self._idle):
-            yield Part(_idle_name(number), self._last_used[number], partial(self._blobs.get, _idle_name(number)))
+            yield Part(_idle_name(number), self._last_used[number], self._blobs.reader(_idle_name(number)))
         yield from self.checkpoints.parts()
 
     def state(self) -> Tree:

@@ -1,7 +1,6 @@
 """Each model's earlier strategies, which `models rollback` returns to."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from stream_app.core.erasure import Erasure
@@ -18,7 +17,7 @@ KEPT_OF_EACH = 2
 
 
 class Checkpoint(NamedTuple):
-    part: Part
+    checksum: int
     size: int
 
 
@@ -31,7 +30,7 @@ class Checkpoints:
         return sorted(self._kept.get(number, ()))
 
     def state_at(self, number: int, version: int) -> Tree:
-        return unpack(self._kept[number][version].part.read())
+        return unpack(self._blobs.reader(_name(number, version))())
 
     def add(self, number: int, version: int, state: Tree) -> None:
         """Keeps the last two, and the last two of every tenth. The oldest go while they outweigh two full models."""
@@ -56,7 +55,9 @@ class Checkpoints:
             self._put(number, version, pack(strategy.state()))
 
     def parts(self) -> Iterator[Part]:
-        return (checkpoint.part for kept in self._kept.values() for checkpoint in kept.values())
+        for number, kept in self._kept.items():
+            for version, (checksum, _) in kept.items():
+                yield Part(_name(number, version), checksum, self._blobs.reader(_name(number, version)))
 
     def restore(self, number: int, version: int, data: bytes) -> None:
         """It is opened, so that a fault shows now, and kept in the present format."""
@@ -64,10 +65,13 @@ class Checkpoints:
         self._put(number, version, data if format_of(data) == FORMAT else pack(strategy.state()))
 
     def _put(self, number: int, version: int, data: bytes) -> None:
-        name = f"{CHECKPOINT}/{number}/{version}"
-        self._blobs.put(name, data)
-        part = Part(name, checksum_of(data), partial(self._blobs.get, name))
-        self._kept.setdefault(number, {})[version] = Checkpoint(part, len(data))
+        self._blobs.put(_name(number, version), data)
+        self._kept.setdefault(number, {})[version] = Checkpoint(checksum_of(data), len(data))
 
     def _drop(self, number: int, version: int) -> None:
-        self._blobs.drop(self._kept[number].pop(version).part.name)
+        del self._kept[number][version]
+        self._blobs.drop(_name(number, version))
+
+
+def _name(number: int, version: int) -> str:
+    return f"{CHECKPOINT}/{number}/{version}"
