@@ -1,5 +1,6 @@
 """Short-term memory's segments as files, in a folder that only its user can read and only one process uses."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -8,12 +9,13 @@ import time
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
+from typing import NoReturn
 
 import platformdirs
 
-from stream_app.errors import DiskError, StateError
+from stream_app.errors import DiskError, SettingsError, StateError
 from stream_app.settings.topology import Topology
 
 TEMPORARY = "temporary"  # no application's folder has this name, as theirs have a prefix
@@ -24,10 +26,23 @@ def state_dir(topology: Topology) -> Path:
     return Path(topology.worker.state_dir or platformdirs.user_cache_path("reprise") / "state").expanduser()
 
 
+def application_folder(topology: Topology) -> Path:
+    return state_dir(topology) / f"app-{topology.name}"
+
+
 def make_private(folder: Path) -> None:
-    if not folder.parent.exists():
+    if not folder.parent.is_dir():
         make_private(folder.parent)
     folder.mkdir(0o700, exist_ok=True)
+
+
+def require_writable(topology: Topology) -> None:
+    try:
+        make_private(folder := state_dir(topology))
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, "Permission denied")
+    except OSError as error:
+        raise SettingsError(f"Cannot write to {state_dir(topology)}: {error.strerror}. Set worker.state_dir.") from None
 
 
 def lock(folder: Path) -> int | None:
@@ -81,23 +96,55 @@ class StateFolder:
                 os.close(descriptor)
         return b"".join(pieces)
 
-    def repair(self, name: str) -> None:
+    def repair(self, name: str) -> NoReturn:
         raise StateError(f"{self.path / name} holds part of short-term memory, and is missing or damaged.")
 
     def discard(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def names(self) -> set[str]:
+        return {path.name for path in self.path.glob("*") if path.is_file()}
 
     def _open(self, name: str) -> int:
         try:
             return os.open(f"{self.path}/{name}", os.O_RDONLY)
         except FileNotFoundError:
             self.repair(name)
-            return os.open(self.path / name, os.O_RDONLY)
 
     def _unwritable(self, error: OSError) -> DiskError:
         return DiskError(
             f"Cannot write short-term memory to {self.path}: {error.strerror}. Make room, or set worker.state_dir."
         )
+
+
+class ShardFolder(StateFolder):
+    """It outlasts its worker. If a frozen worker on this machine still holds the shard's folder, it takes another."""
+
+    def __init__(self, topology: Topology, shard: int) -> None:
+        for other in count():
+            super().__init__(application_folder(topology) / f"shard-{shard}{f'.{other}' if other else ''}")
+            try:
+                make_private(self.path)
+                if (descriptor := lock(self.path)) is not None:
+                    self._descriptor: int = descriptor
+                    return
+            except OSError as error:
+                raise self._unwritable(error) from None
+
+    def write(self, name: str, data: bytes) -> None:
+        if not os.fstat(self._descriptor).st_nlink:
+            raise OSError(f"{self.path} has been removed.")
+        super().write(name, data)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.utime(self.path)
+            self.path.rmdir()  # these two only if they are empty
+            self.path.parent.rmdir()
+        os.close(self._descriptor)
 
 
 class TemporaryFolder(StateFolder):

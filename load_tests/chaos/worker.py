@@ -63,7 +63,7 @@ def broken(commit: Callable[..., None]) -> Callable[..., None]:
 if __name__ == "__main__":
     folder, variant = Path(sys.argv.pop(1)), sys.argv.pop(1)
     shard.recover = trapped(shard.recover, folder / "recovery")
-    StateWriter.snapshot = trapped(StateWriter.snapshot, folder / "snapshot")
+    StateWriter.continue_snapshot = trapped(StateWriter.continue_snapshot, folder / "snapshot")
     StateWriter.commit = trapped(StateWriter.commit, folder / "commit")
     if variant == "broken":
         StateWriter.commit = broken(StateWriter.commit)

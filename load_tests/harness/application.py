@@ -30,9 +30,12 @@ from stream_app.settings.loading import load_topology
 
 
 class Application:
-    def __init__(self, servers: str, folder: Path, *overrides: str, topology: str = "default") -> None:
+    def __init__(
+        self, servers: str, folder: Path, *overrides: str, topology: str = "default", has_state_dir: bool = True
+    ) -> None:
         name = f"test-{uuid.uuid4().hex[:8]}"
         overrides = (f"name={name}", f"topics.prefix={name}-", f"kafka.bootstrap.servers={servers}", *overrides)
+        overrides = (f"worker.state_dir={folder / 'state'}", *overrides) if has_state_dir else overrides
         self.topology = load_topology(topology, overrides)
         self.arguments = ["--topology", topology, *(word for override in overrides for word in ("--set", override))]
         self.client_settings: dict[str, Any] = {**self.topology.client_settings(), "log_level": 0}

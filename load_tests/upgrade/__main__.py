@@ -76,6 +76,6 @@ if __name__ == "__main__":
     with (
         any_broker() as servers,
         tempfile.TemporaryDirectory() as name,
-        Application(servers, Path(name), *SETTINGS) as application,
+        Application(servers, Path(name), *SETTINGS, has_state_dir=False) as application,
     ):
         upgrade(application, released_program(parser.parse_args().commit, Path(name)))

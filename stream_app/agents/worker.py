@@ -27,10 +27,12 @@ from stream_app.monitoring.metrics.observer import Metrics
 from stream_app.monitoring.pages.live import LivePage, add_page
 from stream_app.monitoring.probes import add_probes
 from stream_app.settings.topology import Topology
+from stream_app.state_folder import application_folder, remove_abandoned, require_writable
 
 log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 2
+UNUSED_FOLDER_SECONDS = 3600  # a shard that comes back sooner finds its files, but no erasure reaches them meanwhile
 YOUNG_OBJECTS = 500_000  # a window's messages and documents hold no cycles, so collecting among them is waste
 
 
@@ -104,6 +106,7 @@ class Worker:
 
     def _prepare(self) -> None:
         """All that may refuse or take long, before the group gives this worker anything."""
+        require_writable(self._topology)
         check_state = partial(check_stored_state, self._topology, self._cluster)
         for step in (self._cluster.ensure_topics, self._topics.look, check_state):
             while not self._try(step):
@@ -137,7 +140,10 @@ class Worker:
             del self._runners[lease.shard]
 
     def _watch_cluster(self) -> None:
+        started = time.monotonic()
         while not self._stopping.wait(PROBE_SECONDS):
+            if time.monotonic() - started > UNUSED_FOLDER_SECONDS:
+                remove_abandoned(application_folder(self._topology), UNUSED_FOLDER_SECONDS)
             self._try(self._topics.require_all)
 
     def _try(self, step: Callable[[], None]) -> bool:

@@ -1,6 +1,6 @@
 """The Engine. The Kafka worker, the backtest and the Python API are its callers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from stream_app.core.state.packing import Tree
 from stream_app.core.state.parts import Part
 from stream_app.engine import journal
+from stream_app.engine.capture import Capture
 from stream_app.engine.memory.disk import Disk, RamDisk
 from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
@@ -51,12 +52,13 @@ class Engine:
         """The payload of an `import` command."""
         return control.export_model(self._shard, name)
 
-    def erase_some(self, now: int) -> bool:
+    def erase_some(self, now: int) -> bool | None:
         """Rewrite a segment without what was withdrawn or forgotten, if that is due at `now` milliseconds.
 
-        It changes no result. Returns whether it has just finished, so that a snapshot would hold none of that.
+        It changes no result. Returns None if nothing was due, else whether it has finished, so that a snapshot would
+        hold none of that.
         """
-        return self._shard.memory.erase_some(now) is True
+        return self._shard.memory.erase_some(now)
 
     def erase_all(self) -> None:
         while self._shard.memory.erase_some(None) is False:
@@ -65,6 +67,10 @@ class Engine:
     def parts(self) -> Iterator[Part]:
         """A snapshot."""
         return self._shard.parts()
+
+    def capture(self, is_stored: Callable[[Part], bool]) -> Capture:
+        """A snapshot that stays as it is while batches go on. Only one may be under way."""
+        return Capture(self._shard, is_stored)
 
     @classmethod
     def restore(cls, topology: Topology, parts: Iterable[tuple[str, bytes]], disk: Disk | None = None) -> Self:

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.8
-FEWEST_EVENTS, MOST_EVENTS = 64, 32_768
+WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.25
+FEWEST_EVENTS, SMALL_EVENTS, MOST_EVENTS = 64, 256, 32_768
 # Each model in a window has a fixed cost, so a window of many is given more time and more events to spread it over.
 SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
 WORK_PER_CHORE = 50
@@ -15,6 +15,10 @@ class WindowSize:
 
     def __init__(self) -> None:
         self.events = 1024
+
+    def start_small(self) -> None:
+        """Before a spell in which each event may cost much more."""
+        self.events = min(self.events, SMALL_EVENTS)
 
     def adapt(self, events: int, models: int, seconds: float) -> None:
         allowed = min(WINDOW_SECONDS + SECONDS_PER_MODEL * models, LONGEST_WINDOW_SECONDS)
@@ -31,8 +35,9 @@ class Throttle:
         self._seconds = seconds
         self._next_at = 0.0
 
-    def run(self, chore: Callable[[], None]) -> None:
-        if time.monotonic() >= self._next_at:
+    def run(self, chore: Callable[[], None]) -> bool:
+        if is_due := time.monotonic() >= self._next_at:
             started = time.thread_time()
             chore()
             self._next_at = time.monotonic() + max(self._seconds, WORK_PER_CHORE * (time.thread_time() - started))
+        return is_due

@@ -20,13 +20,16 @@ from stream_app.kafka.reporting import reported_statistics
 from stream_app.kafka.routing import Routing
 from stream_app.kafka.source import Source, Window
 from stream_app.kafka.state_topic import entries
+from stream_app.kafka.state_topic.chores import Chores
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.recovery import recover
-from stream_app.kafka.state_topic.writer import StateWriter
+from stream_app.kafka.state_topic.segment_cache import SegmentCache
+from stream_app.kafka.state_topic.writer import SnapshotCost, StateWriter
 from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import control_topic, state_topic
 from stream_app.kafka.transactions import Transactions
 from stream_app.settings.topology import Topology
+from stream_app.state_folder import ShardFolder
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +53,17 @@ class Shard:
         transactions.fence()
         ends = self._clients.enter_context(closing(Ends(topology)))
         [end] = ends.of([(state_topic(topology), self._number)])
+        folder = self._clients.enter_context(closing(ShardFolder(topology, self._number)))
         with closing(StateReader(topology, self._number, end, self._lease.step_unless_ending)) as reader:
-            self._engine, stored = recover(topology, reader, self._report_recovery)
+            disk = self._clients.enter_context(closing(SegmentCache(folder, reader)))
+            self._engine, stored = recover(topology, reader, disk, self._report_recovery)
         for observer in self._observers if stored.manifest else ():
             observer.state_size(self._number, stored.state_bytes)
         self._writer = StateWriter(topology, self._number, stored, transactions, ends)
+        self._chores = Chores(self._engine, self._writer, disk, self._report_snapshot)
         if not self._writer.is_manifest_current:
-            self._snapshot()
+            self._chores.write_whole()
+        disk.fill_in_background()
         source = Source(topology, self._lease, stored.positions, topics, ends)
         self._source = self._clients.enter_context(closing(source))
         seconds = time.monotonic() - started
@@ -66,11 +73,10 @@ class Shard:
 
     def next_window(self) -> Window | None:
         self._lease.step()
-        self._reports.run(self._report)
-        if self._writer.is_snapshot_due:
-            self._snapshot()
+        # One chore between two windows, so that their pauses do not add up.
+        is_busy = self._reports.run(self._report) or self._chores.advance(self._window_size)
         self._window_started = time.thread_time()
-        return self._source.next_window(self._window_size.events)
+        return self._source.next_window(self._window_size.events, waits=not is_busy)
 
     def learn(self, window: Window, instances: Decoded, labels: Decoded) -> None:
         events = self._routing.own_events(window.merged.events, instances, labels)
@@ -91,12 +97,13 @@ class Shard:
         outputs, dead_letters = self._apply(command)
         entry = {} if outputs is None else entries.of_command(command)
         self._commit(window, entry, Commit(None, outputs, dead_letters, 0), time.thread_time() - started)
+        if outputs is not None and outputs.drift_events[-1]["command"] == "forget":
+            self._chores.wants_snapshot = True  # as the journal may hold the value
 
     def finish(self) -> None:
         """Leaves the next owner, which may be a newer version, no journal to replay."""
         self._report()
-        if self._writer.has_journal:
-            self._snapshot()
+        self._chores.finish()
 
     def close(self) -> None:
         for observer in self._observers:
@@ -125,11 +132,10 @@ class Shard:
         for observer in self._observers:
             observer.committed(self._number, commit)
 
-    def _snapshot(self) -> None:
-        started = time.monotonic()
-        written_bytes, state_bytes = self._writer.snapshot(self._engine)
+    def _report_snapshot(self, cost: SnapshotCost) -> None:
+        self._has_news = True
         for observer in self._observers:
-            observer.snapshot(self._number, written_bytes, state_bytes, time.monotonic() - started)
+            observer.snapshot(self._number, *cost)
 
     def _report(self) -> None:
         """Only between transactions does the Engine hold nothing but committed work."""

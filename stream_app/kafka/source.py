@@ -66,12 +66,12 @@ class Source:
         self._add_new_partitions()
         self._last_positions, self._last_window_at = self.positions(), time.monotonic()
 
-    def next_window(self, most: int) -> Window | None:
-        """Up to `most` events, or None after a short wait for any."""
+    def next_window(self, most: int, waits: bool = True) -> Window | None:
+        """Up to `most` events, or None, if it `waits` then only after a short wait for any."""
         self._add_new_partitions()
         while sum(self._merge.releasable()) < most and self._read(most):
             pass
-        deadline = time.monotonic() + WAIT_SECONDS
+        deadline = time.monotonic() + WAIT_SECONDS * waits
         while not self._has_work() and (started := time.monotonic()) < deadline:
             # A partial `consume` waits out its timeout, so wait for one record and then take what is there.
             self._absorb(self._consumer.consume(1, deadline - started))

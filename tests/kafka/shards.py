@@ -54,6 +54,9 @@ class DrivenShard(Observer):
             self._shard.learn(window, self._decoder.instances(*instances), self._decoder.labels(*labels))
             self.events += int((events["kind"] != TICK).sum())
 
+    def want_snapshot(self):
+        self._shard._chores.wants_snapshot = True
+
     def run_until(self, check):
         def has_happened():
             for _ in range(4):

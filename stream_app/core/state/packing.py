@@ -67,12 +67,19 @@ def format_of(data: bytes) -> int:
     return version
 
 
+def is_intact(data: bytes) -> bool:
+    if len(data) < HEADER.size:
+        return False
+    magic, version, checksum, length = HEADER.unpack_from(data)
+    is_ours = magic == MAGIC and 0 < version <= FORMAT
+    return is_ours and xxhash.xxh3_64_intdigest(memoryview(data)[HEADER.size :], seed=length) == checksum
+
+
 def unpack(data: bytes) -> Tree:
     """The tree as it was stored. `upgrade.read` gives it in the present format."""
     format_of(data)
-    _, _, checksum, length = HEADER.unpack_from(data)
-    body = memoryview(data)[HEADER.size :]
-    if xxhash.xxh3_64_intdigest(body, seed=length) != checksum:
+    length, body = HEADER.unpack_from(data)[-1], memoryview(data)[HEADER.size :]
+    if not is_intact(data):
         raise StateError("The state is damaged: its checksum does not match.")
     try:
         tree, layouts = orjson.loads(body[:length])

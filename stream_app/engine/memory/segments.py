@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, record
 from stream_app.core.state.layout import Count, Fields, Json, RecordArray, Values, dump, layout_of, require, stored
-from stream_app.core.state.packing import Tree, checksum_of, pack
+from stream_app.core.state.packing import Tree, checksum_of, is_intact, pack
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
 from stream_app.engine.memory.disk import Disk
@@ -21,7 +21,6 @@ from stream_app.engine.memory.fetching import add_to_index
 from stream_app.engine.memory.segment_index import SegmentIndex
 from stream_app.engine.memory.slots import Slots
 from stream_app.engine.memory.store import QUEUES, WORD_BYTES
-from stream_app.errors import StateError
 
 MOST_ROWS = 1 << 16
 BLOCK_ROWS = 16  # on average. Fewer make each read shorter, and take more RAM for where the blocks start.
@@ -120,7 +119,7 @@ class Segments:
         changes = self.table["changes"].tolist()
         for place, name in self.names.items():
             for file in (name + KEYS_FILE, name + ENTRIES_FILE):
-                yield Part(FILES + file, 0, partial(self.disk.read, file))
+                yield Part(FILES + file, 0, partial(self._checked, file))
             if changes[place]:
                 gone = self.gone[place, : -(-self.table[place]["rows"] // 8)].copy()
                 marks = SegmentMarks(gone, self.amendments.get(place, np.zeros(0, AMENDMENT)))
@@ -145,18 +144,17 @@ class Segments:
                 self.gone[place, : len(gone)] = gone
                 if len(amendments):
                     self.amendments[place] = amendments
-            keys, block_ends = self._keys_of(name)
+            keys, block_ends = layout_of(SegmentKeys).load(read(self._checked(name + KEYS_FILE), "segment"))
             require(len(keys) == rows and len(block_ends) == blocks <= MOST_BLOCKS, "has keys of another segment")
             is_gone = np.unpackbits(self.gone[place], count=rows, bitorder="little")
             self._index(place, SegmentKeys(keys[is_gone == 0], block_ends))
 
-    def _keys_of(self, name: str) -> SegmentKeys:
-        try:
-            tree = read(self.disk.read(name + KEYS_FILE), "segment")
-        except StateError:
-            self.disk.repair(name + KEYS_FILE)
-            tree = read(self.disk.read(name + KEYS_FILE), "segment")
-        return layout_of(SegmentKeys).load(tree)
+    def _checked(self, file: str) -> bytes:
+        """So that damage to the disk never reaches a snapshot."""
+        if not is_intact(data := self.disk.read(file)):
+            self.disk.repair(file)
+            require(is_intact(data := self.disk.read(file)), f"has a damaged segment {file}")
+        return data
 
     def _add(self, segment: tuple, position: int | None) -> int:
         if len(self.names) == len(self.table):

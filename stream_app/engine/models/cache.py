@@ -1,7 +1,7 @@
 """Keeps a shard's models: the busy ones ready to run, and the others compressed. Which are which changes no result."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from stream_app.core.state.layout import Count, Fields, Json, require
@@ -37,6 +37,7 @@ class ModelCache:
         self._ready: dict[int, Model] = {}  # the least recently used first
         self._idle: set[int] = set()
         self._last_used: dict[int, int] = {}  # in turns
+        self.before_change: Callable[[int], None] | None = None  # set while a snapshot is under way
         self._idle_gauges: dict[str, dict[int, float]] = {name: {} for name in COUNTED_GAUGES}
         self._turn = self._next_sweep = 0
         self._max_bytes = self._settings.max_total_megabytes << 20
@@ -48,6 +49,8 @@ class ModelCache:
 
     def use(self, number: int) -> Model:
         """The model, made or woken if need be, for a caller that may change it until it uses another."""
+        if self.before_change:
+            self.before_change(number)
         model = self._ready.pop(number, None)
         if model is None:
             model = self.peek(number)
@@ -64,6 +67,8 @@ class ModelCache:
         return Model(self._topology, state)
 
     def replace(self, number: int, model: Model) -> None:
+        if self.before_change:
+            self.before_change(number)
         if number in self._ready:
             self.ready_bytes -= self._ready.pop(number).size
         self._take_in(number, model)
@@ -164,6 +169,12 @@ class ModelCache:
 
 def _idle_name(number: int) -> str:
     return f"{COMPRESSED}/{number}"
+
+
+def model_of(part: str) -> int | None:
+    """The model that a part of a snapshot belongs to, if any."""
+    kind, *rest = part.split("/")
+    return int(rest[0]) if kind in (PACKED, COMPRESSED, CHECKPOINT) else None
 
 
 def _compressed(model: Model) -> bytes:

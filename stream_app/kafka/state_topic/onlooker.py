@@ -7,16 +7,18 @@ from typing import TypeVar
 from confluent_kafka import KafkaException
 
 from stream_app.engine.engine import Engine
-from stream_app.errors import StateError, UnavailableError
+from stream_app.errors import DiskError, StateError, UnavailableError
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.state_topic.compatibility import check_compatible
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.records import NO_MANIFEST
-from stream_app.kafka.state_topic.recovery import recover
+from stream_app.kafka.state_topic.recovery import Stored, recover
+from stream_app.kafka.state_topic.segment_cache import SegmentCache
 from stream_app.kafka.topic_watch import state_was_deleted
 from stream_app.kafka.topics import Cluster, state_topic
 from stream_app.settings.topology import Topology
+from stream_app.state_folder import TemporaryFolder
 
 Reading = TypeVar("Reading")
 TRIES = 6
@@ -24,7 +26,16 @@ TRIES = 6
 
 def load_engine(topology: Topology, shard: int) -> Engine:
     """A copy of a shard's Engine as last committed."""
-    return read_state(topology, shard, lambda reader: recover(topology, reader)[0])
+    return read_state(topology, shard, lambda reader: copy_of_shard(topology, reader)[0])
+
+
+def copy_of_shard(topology: Topology, reader: StateReader) -> tuple[Engine, Stored]:
+    """Of its segments, it fetches the keys and those that the journal touches. The files go with the Engine."""
+    with closing(SegmentCache(TemporaryFolder(topology), reader)) as disk:
+        try:
+            return recover(topology, reader, disk)
+        except OSError as error:
+            raise DiskError(str(error)) from None
 
 
 def check_stored_state(topology: Topology, cluster: Cluster | None = None) -> None:

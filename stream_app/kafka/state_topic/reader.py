@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from stream_app.errors import StateError
 from stream_app.kafka import clients
 from stream_app.kafka.failures import raise_if_lasting
-from stream_app.kafka.state_topic.records import MANIFEST, NO_MANIFEST, Blob, Manifest, StoredPart, parse_key
+from stream_app.kafka.state_topic.records import MANIFEST, NO_MANIFEST, PART, Blob, Manifest, StoredPart, parse_key
 from stream_app.kafka.topics import state_topic
 from stream_app.settings.topology import Topology
 
-SEEK_AFTER_BYTES = 8 << 20  # reading past less than this is cheaper than a seek
+SEEK_AFTER_BYTES = 2 << 20  # reading past less than this is cheaper than a seek
 SILENT_SECONDS = 30
 READER_DEFAULTS = {"max.partition.fetch.bytes": 4 << 20, "queued.max.messages.kbytes": 16 << 10}
 
@@ -22,14 +22,22 @@ READER_DEFAULTS = {"max.partition.fetch.bytes": 4 << 20, "queued.max.messages.kb
 class StateReader:
     def __init__(self, topology: Topology, shard: int, end: int, step: Callable[[], None]) -> None:
         """Reads no further than `end`. `step` is called often, and may raise to give up."""
-        self._application, self._topic, self._shard = topology.name, state_topic(topology), shard
-        self.end, self._step = end, step
+        self._topology, self._topic, self._shard = topology, state_topic(topology), shard
+        self.end, self.step = end, step
         self.offset = 0  # of the last record read
+
+    @cached_property
+    def _consumer(self) -> Consumer:
         rules: dict[str, Any] = {"auto.offset.reset": "earliest"}
-        self._consumer = clients.consumer(topology, READER_DEFAULTS, **rules)
+        return clients.consumer(self._topology, READER_DEFAULTS, **rules)
+
+    def another(self) -> "StateReader":
+        return StateReader(self._topology, self._shard, self.end, self.step)
 
     def close(self) -> None:
-        clients.close(self._consumer)
+        """It connects again if it is used again."""
+        if "_consumer" in vars(self):
+            clients.close(vars(self).pop("_consumer"))
 
     def manifest(self) -> tuple[Blob, Manifest] | None:
         """The manifest in force, unless the shard has none yet."""
@@ -41,33 +49,42 @@ class StateReader:
                 return blob, Manifest.unpacked(data)
         raise self.damaged("its snapshot's manifest")
 
-    def parts(self, manifest: Manifest) -> Iterator[tuple[str, bytes]]:
-        """The Engine's first part, which it needs before the others, and then those as they lie in the partition."""
-        first, *others = manifest.parts.items()
-        yield from self._parts([first])
-        yield from self._parts(sorted(others, key=lambda item: item[1].offset))
+    def parts(self, parts: dict[str, StoredPart]) -> Iterator[tuple[str, bytes]]:
+        """As they lie in the partition, among older snapshots and journals, which are skipped."""
+        wanted = {part.blob: (name, part.offset) for name, part in sorted(parts.items(), key=lambda it: it[1].offset)}
+        while wanted:
+            yield from self._nearby_parts(wanted)
 
-    def _parts(self, parts: list[tuple[str, StoredPart]]) -> Iterator[tuple[str, bytes]]:
-        """They lie among older snapshots and journals, which are skipped."""
-        blobs: Iterator[tuple[Blob, bytes]] | None = None
-        for name, part in parts:
-            blobs, passed_bytes = blobs or self.blobs(part.offset), 0
-            while (found := next(blobs, None)) and found[0] != part.blob:
-                passed_bytes += len(found[1])
-                if passed_bytes > SEEK_AFTER_BYTES and part.offset > self.offset + 1:
-                    blobs, passed_bytes = self.blobs(part.offset), 0
-            if found is None:
-                raise self.damaged("a part of its snapshot")
-            yield name, found[1]
+    def _nearby_parts(self, wanted: dict[Blob, tuple[str, int]]) -> Iterator[tuple[str, bytes]]:
+        """Takes them out of `wanted`. A journal entry may lie between the chunks of a part."""
+        pieces: dict[Blob, list[bytes]] = {}
+        passed_bytes = 0
+        for message in self._records(next(iter(wanted.values()))[1], self.end):
+            (blob, chunk), value = parse_key(message.key()), message.value() or b""
+            if blob in wanted:
+                pieces.setdefault(blob, []).append(value)
+                if len(pieces[blob]) != chunk:
+                    break
+                if chunk == blob.chunks:
+                    yield wanted.pop(blob)[0], b"".join(pieces.pop(blob))
+                passed_bytes = 0
+            else:
+                passed_bytes += len(value)
+            is_far = passed_bytes > SEEK_AFTER_BYTES and not pieces
+            if not wanted or (is_far and next(iter(wanted.values()))[1] > self.offset + 1):
+                return
+        raise self.damaged("a part of its snapshot")
 
     def blobs(self, start: int) -> Iterator[tuple[Blob, bytes]]:
-        """The whole ones, from `start` on."""
+        """From `start` on. A part comes without its bytes, as it may be of a snapshot that was never finished."""
         pieces: list[bytes] = []
         for message in self._records(start, self.end):
             blob, chunk = parse_key(message.key())
             if chunk == 1:
                 current, pieces = blob, []
-            if (chunk == 1 or (pieces and blob == current)) and len(pieces) == chunk - 1:
+            if blob.kind == PART:
+                yield from [(blob, b"")] * (chunk == 1)
+            elif (chunk == 1 or (pieces and blob == current)) and len(pieces) == chunk - 1:
                 pieces.append(message.value() or b"")
                 if chunk == blob.chunks:
                     yield blob, b"".join(pieces)
@@ -85,8 +102,8 @@ class StateReader:
         while stop > 0:
             start = max(0, stop - length)
             keys = [parse_key(message.key()) for message in self._records(start, stop)]
-            if last := [blob for blob, chunk in keys if chunk == blob.chunks]:
-                return last[-1].manifest_offset
+            if keys:
+                return keys[-1][0].manifest_offset
             stop, length = start, length * 4
         if self._consumer.get_watermark_offsets(TopicPartition(self._topic, self._shard), timeout=10)[0] > 0:
             raise self.damaged("all of it")
@@ -97,7 +114,7 @@ class StateReader:
         self._consumer.assign([TopicPartition(self._topic, self._shard, start)])
         heard_at = time.monotonic()
         while True:
-            self._step()
+            self.step()
             message = self._consumer.poll(0.2)
             if message is None:
                 if time.monotonic() - heard_at > SILENT_SECONDS:
@@ -105,7 +122,7 @@ class StateReader:
                 continue
             offset, error = message.offset() or 0, message.error()
             if error and error.code() != KafkaError._PARTITION_EOF:
-                raise_if_lasting(error, f"read the topic {self._topic}", self._application)
+                raise_if_lasting(error, f"read the topic {self._topic}", self._topology.name)
                 clients.log_trouble(error)
                 continue
             if offset >= stop:

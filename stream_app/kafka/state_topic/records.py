@@ -18,6 +18,7 @@ CHUNK_BYTES = 900_000  # under the broker's default limit
 JOURNAL, PART, MANIFEST = "journal", "part", "manifest"
 KEY = re.compile(rb"(-?\d+):(journal|part|manifest):([\d.]+):(\d+)/(\d+)")
 NO_MANIFEST = -1
+CARRIED_ENTRIES = "journal/"  # among a manifest's parts: the entries that were written while its snapshot was
 
 
 def chunks(data: bytes) -> Iterator[bytes]:

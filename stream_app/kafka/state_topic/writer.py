@@ -1,117 +1,139 @@
 """Writing a shard's journal, and now and then a snapshot that replaces it."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib.metadata import version
-from itertools import repeat
+from typing import NamedTuple
 
 from confluent_kafka import TopicPartition
 
 from stream_app.core.state.packing import Tree
 from stream_app.engine.engine import Engine
 from stream_app.kafka.ends import Ends
+from stream_app.kafka.positions import Position
 from stream_app.kafka.state_topic import entries
 from stream_app.kafka.state_topic.compatibility import stored_settings
-from stream_app.kafka.state_topic.records import JOURNAL, MANIFEST, PART, Blob, Manifest, Position, StoredPart, chunks
+from stream_app.kafka.state_topic.records import CHUNK_BYTES, JOURNAL, Blob
 from stream_app.kafka.state_topic.recovery import Stored
+from stream_app.kafka.state_topic.snapshot import Record, Snapshot, records_of
 from stream_app.kafka.topics import state_topic
 from stream_app.kafka.transactions import Transactions, Writes
 from stream_app.settings.topology import Topology
 
 VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20
-JOURNAL_BYTES = 24 << 20  # bounds what a snapshot has to write, and so its pause, when events come fast
+SLICE_SECONDS = 0.08  # how long predictions wait for a slice of a snapshot. Longer ones finish it sooner.
+SLICE_BYTES_PER_JOURNAL_BYTE = 2  # at least, so that a snapshot gains on the journal however slow the link
+MOST_COPIED_BYTES = 128 << 20  # of models that have changed before their turn. Past this, predictions wait for Kafka.
+JOURNAL_BYTES = 24 << 20  # bounds what a recovery has to read when events come fast
 WORK_PER_SNAPSHOT = 10  # when the state is large, snapshots are spaced out to take about a tenth of the time
 SENDING_SECONDS_PER_BYTE = 2e-9  # about; librdkafka's threads spend it, and this thread's clock misses it
+
+
+class SnapshotCost(NamedTuple):
+    written_bytes: int
+    state_bytes: int
+    seconds: float  # that the shard spent on it
 
 
 class StateWriter:
     def __init__(self, topology: Topology, shard: int, stored: Stored, transactions: Transactions, ends: Ends) -> None:
         self._topic, self._shard = state_topic(topology), shard
-        self._stored, self._transactions, self._ends = stored, transactions, ends
+        self.stored, self._transactions, self._ends = stored, transactions, ends
         self._settings = stored_settings(topology)
         self._replay_limit = topology.worker.snapshot_after / 1000
-        self._journal_bytes = 0
+        self.snapshot: Snapshot | None = None  # the one under way
+        self._journal_bytes = self._unmatched_bytes = 0  # since the last snapshot began, and since its last slice
         self._next_snapshot_at = 0.0  # in this thread's CPU time
+        self._slice_bytes: float = CHUNK_BYTES
+        self._quickest_commit = math.inf
+        self._spent_seconds = self._spent_cpu = 0.0
 
     def commit(self, entry: Tree, positions: list[Position], outputs: list[Writes], replay_seconds: float) -> None:
-        stored = self._stored
+        stored = self.stored
         data = entries.packed(entry, positions)
         blob = Blob.of(data, stored.manifest_offset, JOURNAL, stored.number + 1)
-        self._commit([*outputs, self._writes(blob, data)], positions)
+        self._commit([*outputs, self._writes(records_of(blob, data))], positions)
         stored.number += 1
         stored.positions = positions
         stored.replaceable.append(blob)
         stored.replay_seconds += replay_seconds
         self._journal_bytes += len(data)
+        if self.snapshot:
+            self.snapshot.carry(blob, len(data))
+            self._unmatched_bytes += len(data)
 
     @property
     def is_manifest_current(self) -> bool:
         """Otherwise a snapshot must come before any journal entry, which is read under its manifest's settings."""
-        manifest = self._stored.manifest
+        manifest = self.stored.manifest
         return manifest is not None and (manifest.version, manifest.settings) == (VERSION, self._settings)
 
     @property
     def has_journal(self) -> bool:
-        return self._stored.manifest is None or self._stored.number > self._stored.manifest.number
+        return self.stored.manifest is None or self.stored.number > self.stored.manifest.number
 
     @property
     def is_snapshot_due(self) -> bool:
-        is_long = self._stored.replay_seconds >= self._replay_limit or self._journal_bytes >= JOURNAL_BYTES
-        return is_long and time.thread_time() >= self._next_snapshot_at
+        is_long = self.stored.replay_seconds >= self._replay_limit or self._journal_bytes >= JOURNAL_BYTES
+        return is_long and self.has_journal and time.thread_time() >= self._next_snapshot_at
 
-    def snapshot(self, engine: Engine) -> tuple[int, int]:
-        """Returns the bytes written, and those of the whole state."""
-        stored, started = self._stored, time.thread_time()
-        old_parts = stored.manifest.parts if stored.manifest else {}
-        reusable = stored.stamps if self.is_manifest_current else {}
-        current = list(engine.parts())
-        stamps: dict[str, object] = {part.name: part.stamp for part in current}
-        changed = [part for part in current if part.name not in old_parts or reusable.get(part.name, ()) != part.stamp]
-
-        # 1. The parts that changed. They count for nothing yet, so they may take several transactions.
-        written = self._write_parts((part.name, part.read()) for part in changed)
-        parts = {name: written.get(name) or old_parts[name] for name in stamps}
-
-        # 2. The manifest, in one transaction with the tombstones of all that it replaces.
-        manifest = Manifest(stored.number, VERSION, self._settings, stored.positions, parts)
-        data, offset = manifest.packed(), self._end()
-        blob = Blob.of(data, offset, MANIFEST, stored.number)
-        replaced = stored.replaceable + [part.blob for name, part in old_parts.items() if parts.get(name) != part]
-        keys = [key for old in replaced for key in old.keys()]  # noqa: SIM118
-        self._commit([Writes(self._topic, repeat(None), keys, self._shard), self._writes(blob, data)], stored.positions)
-
-        self._stored = Stored(manifest, offset, stamps, stored.number, stored.positions, [blob])
+    def begin_snapshot(self, engine: Engine) -> Snapshot:
+        started, cpu = time.monotonic(), time.thread_time()
+        self.snapshot = Snapshot(engine, self.stored, self._end(), self.is_manifest_current)
         self._journal_bytes = 0
-        written_bytes = sum(part.bytes for part in written.values())
-        cost = time.thread_time() - started + SENDING_SECONDS_PER_BYTE * written_bytes
+        self._spent_seconds, self._spent_cpu = time.monotonic() - started, time.thread_time() - cpu
+        return self.snapshot
+
+    def continue_snapshot(self) -> SnapshotCost | None:
+        """Sends a slice, or else the manifest. Only then does it return the snapshot's cost."""
+        assert self.snapshot
+        snapshot, started, cpu = self.snapshot, time.monotonic(), time.thread_time()
+        if snapshot.is_sent:
+            writes, stored = self.conclusion()
+            self._commit([writes], stored.positions)
+            self.stored, self.snapshot = stored, None
+        else:
+            self.send_slice(snapshot)
+            while snapshot.capture.read_bytes > MOST_COPIED_BYTES and snapshot.capture.unread_models:
+                self.send_slice(snapshot)
+        self._spent_seconds += time.monotonic() - started
+        self._spent_cpu += time.thread_time() - cpu
+        if self.snapshot:
+            return None
+        # Segments are written once whenever snapshots come, so they are no reason to wait.
+        written, repeated = snapshot.written_bytes, snapshot.written_bytes - snapshot.segment_bytes
+        cost = (self._spent_cpu / max(1, written) + SENDING_SECONDS_PER_BYTE) * repeated
         self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * cost
-        return written_bytes, self._stored.state_bytes
+        return SnapshotCost(written, self.stored.state_bytes, self._spent_seconds)
 
-    def _write_parts(self, parts: Iterator[tuple[str, bytes]]) -> dict[str, StoredPart]:
-        written: dict[str, StoredPart] = {}
+    def send_slice(self, snapshot: Snapshot) -> None:
+        """Its size follows the time that the last one took, so that it suits any link."""
+        started, least = time.monotonic(), SLICE_BYTES_PER_JOURNAL_BYTE * self._unmatched_bytes
+        records = snapshot.slice(self._end(), min(max(self._slice_bytes, least), TRANSACTION_BYTES), SLICE_SECONDS)
+        self._unmatched_bytes = 0
+        if records:
+            self._commit([self._writes(records)], self.stored.positions)
+            size, seconds = sum(len(value or b"") for _, value in records), time.monotonic() - started
+            fitting = size * (SLICE_SECONDS + self._quickest_commit) / seconds
+            if fitting > self._slice_bytes or fitting < size:
+                self._slice_bytes = min(fitting, 2 * self._slice_bytes)
 
-        def one_transaction(first: tuple[str, bytes]) -> Iterator[Writes]:
-            offset, size = self._end(), 0
-            part: tuple[str, bytes] | None = first
-            while part:
-                name, data = part
-                blob = Blob.of(data, self._stored.manifest_offset, PART, offset)
-                written[name] = StoredPart(blob, offset, len(data))
-                yield self._writes(blob, data)
-                offset, size = offset + blob.chunks, size + len(data)
-                part = next(parts, None) if size < TRANSACTION_BYTES else None
+    def conclusion(self) -> tuple[Writes, Stored]:
+        assert self.snapshot
+        records, stored = self.snapshot.conclusion(self._end(), VERSION, self._settings)
+        return self._writes(records), stored
 
-        for first in parts:
-            self._commit(one_transaction(first), self._stored.positions)
-        return written
-
-    def _writes(self, blob: Blob, data: bytes) -> Writes:
-        return Writes(self._topic, chunks(data), blob.keys(), self._shard)
+    def _writes(self, records: Iterable[Record]) -> Writes:
+        keys, values = zip(*records, strict=True)
+        return Writes(self._topic, values, keys, self._shard)
 
     def _commit(self, writes: Iterable[Writes], positions: list[Position]) -> None:
+        started = time.monotonic()
         offsets = [TopicPartition(it.topic, it.partition, it.offset) for it in positions if it.offset >= 0]
         self._transactions.commit(writes, offsets)
+        self._quickest_commit = min(self._quickest_commit, time.monotonic() - started)
 
     def _end(self) -> int:
         return self._ends.of([(self._topic, self._shard)])[0]

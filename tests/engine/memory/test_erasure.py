@@ -64,7 +64,7 @@ def test_the_disk_is_rewritten_no_more_often_than_the_setting_says(resident):
     engine = engine_with(resident)
     for row, hour, is_done in ((1, 100, True), (2, 111, False), (3, 112, True)):
         process(engine, [instance(row, x=1), withdrawal(row)])
-        assert engine.erase_some(hour * HOUR) == is_done
+        assert bool(engine.erase_some(hour * HOUR)) == is_done
 
 
 @pytest.mark.parametrize("is_rewritten", [False, True])

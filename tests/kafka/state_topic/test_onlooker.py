@@ -2,8 +2,7 @@
 
 from load_tests.harness.traffic import fill, traffic
 from load_tests.harness.waiting import wait_for
-from stream_app.kafka.state_topic.onlooker import read_state
-from stream_app.kafka.state_topic.recovery import recover
+from stream_app.kafka.state_topic.onlooker import copy_of_shard, read_state
 from tests.kafka.shards import DrivenShard
 
 EAGER = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
@@ -30,7 +29,7 @@ def test_a_snapshot_that_compaction_removes_while_it_is_read_is_no_damage(applic
                 lambda: not any(it.value() and it.key().decode() in keys for it in app.records("state")), "compaction"
             )
         reads.append(reader.end)
-        return recover(app.topology, reader)[0]
+        return copy_of_shard(app.topology, reader)[0]
 
     serve(events[:200])
     reads = []

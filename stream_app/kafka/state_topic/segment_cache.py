@@ -1,0 +1,136 @@
+"""A shard's disk as a cache of its state topic: a segment that is missing or damaged is fetched from there."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from confluent_kafka import KafkaException
+
+from stream_app.core.state.packing import is_intact
+from stream_app.engine.memory.segments import ENTRIES_FILE, FILE_NAME, FILES
+from stream_app.errors import DiskError, RepriseError, StateError
+from stream_app.kafka.state_topic.reader import StateReader
+from stream_app.kafka.state_topic.records import Manifest, StoredPart
+from stream_app.state_folder import StateFolder
+
+log = logging.getLogger(__name__)
+Read = TypeVar("Read")
+
+YIELD_SECONDS = 0.01  # between two files in the background, so that one that a batch waits for goes first
+RETRY_SECONDS = 5
+BACKGROUND = "segment-cache"
+
+
+class SegmentCache:
+    """A `Disk`. After an OSError a batch may be half done, so the Engine must be dropped and recovered."""
+
+    def __init__(self, folder: StateFolder, reader: StateReader) -> None:
+        self._folder, self._reader = folder, reader.another()
+        self._reader.step, self._owners_step = self._step, reader.step
+        self._stored: dict[str, StoredPart] = {}  # by file
+        self._discarded: set[str] = set()
+        self._downloading = threading.Lock()
+        self._closed = threading.Event()
+        self.new_bytes = 0  # of segments written, since whoever takes snapshots last cleared it
+
+    def open(self, manifest: Manifest | None) -> dict[str, StoredPart]:
+        """Removes every other file. Returns the parts that a restore needs, which of a segment are only its keys."""
+        self._note(manifest)
+        present = self._folder.names()
+        for name in present - self._stored.keys():
+            self._folder.discard(name)
+        skipped = {FILES + name for name in self._stored if name in present or name.endswith(ENTRIES_FILE)}
+        return {name: part for name, part in (manifest.parts if manifest else {}).items() if name not in skipped}
+
+    def fill_in_background(self) -> None:
+        present = self._folder.names()
+        if missing := sorted(self._stored.keys() - present, key=lambda name: self._stored[name].offset):
+            threading.Thread(target=self._fill, args=(missing,), name=BACKGROUND, daemon=True).start()
+
+    def snapshot_committed(self, manifest: Manifest | None) -> None:
+        """Until now a recovery, or the snapshot itself, could have needed what was discarded."""
+        self._note(manifest)
+        for name in self._discarded - self._stored.keys():
+            self._discarded.remove(name)
+            self._folder.discard(name)
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._downloading:
+            self._reader.close()
+
+    def write(self, name: str, data: bytes) -> None:
+        self._folder.write(name, data)
+        self._discarded.discard(name)
+        if FILE_NAME.fullmatch(name) and name not in self._stored:
+            self.new_bytes += len(data)
+
+    def read(self, name: str) -> bytes:
+        return self._with_files([name], lambda: self._folder.read(name))
+
+    def read_ranges(self, names: Sequence[str], starts: Sequence[int], sizes: Sequence[int]) -> bytes:
+        return self._with_files(names, lambda: self._folder.read_ranges(names, starts, sizes))
+
+    def repair(self, name: str) -> None:
+        with suppress(StateError):
+            if is_intact(self._folder.read(name)):
+                return
+        self._folder.discard(name)
+        self._download(name)
+
+    def discard(self, name: str) -> None:
+        if FILE_NAME.fullmatch(name):
+            self._discarded.add(name)
+        else:
+            self._folder.discard(name)
+
+    def _step(self) -> None:
+        if self._closed.is_set():
+            raise OSError("The shard has been closed.")
+        if threading.current_thread().name != BACKGROUND:
+            self._owners_step()
+
+    def _note(self, manifest: Manifest | None) -> None:
+        parts = manifest.parts if manifest else {}
+        self._stored = {name.removeprefix(FILES): part for name, part in parts.items() if name.startswith(FILES)}
+
+    def _with_files(self, names: Sequence[str], read: Callable[[], Read]) -> Read:
+        with suppress(StateError):
+            return read()
+        for name in dict.fromkeys(names):
+            self._download(name)
+        try:
+            return read()
+        except StateError as error:
+            raise OSError(str(error)) from None
+
+    def _download(self, name: str) -> None:
+        with self._downloading:
+            if self._folder.has(name) or self._closed.is_set():
+                return
+            part = self._stored.get(name)
+            if part is None or part.offset >= self._reader.end:
+                raise OSError(f"{self._folder.path / name} is missing or damaged.")
+            [(_, data)] = self._reader.parts({name: part})
+            try:
+                self._folder.write(name, data)
+            except DiskError as error:
+                raise OSError(str(error)) from None
+
+    def _fill(self, missing: list[str]) -> None:
+        for name in missing:
+            while not self._closed.wait(YIELD_SECONDS) and name in self._stored and name not in self._discarded:
+                try:
+                    self._download(name)
+                    break
+                except (OSError, KafkaException, RepriseError) as error:
+                    if not self._closed.wait(RETRY_SECONDS):
+                        log.warning("Cannot fetch a segment ahead of its need: %s", error)
+            if name not in self._stored:  # a snapshot dropped it during its download
+                self._folder.discard(name)
+        with self._downloading:
+            self._reader.close()
+        if not self._closed.is_set():
+            log.info("%s now has all of its segments", self._folder.path)
