@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.25
+WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.3
 FEWEST_EVENTS, SMALL_EVENTS, MOST_EVENTS = 64, 256, 32_768
 # Each model in a window has a fixed cost, so a window of many is given more time and more events to spread it over.
 SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8

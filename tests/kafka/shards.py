@@ -57,6 +57,9 @@ class DrivenShard(Observer):
     def want_snapshot(self):
         self._shard._chores.wants_snapshot = True
 
+    def limit_windows(self, events):
+        self._shard._window_size.events, self._shard._window_size.adapt = events, lambda *_: None
+
     def run_until(self, check):
         def has_happened():
             for _ in range(4):

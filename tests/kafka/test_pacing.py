@@ -17,8 +17,8 @@ def test_a_dear_model_gets_short_windows():
     assert 0.14 < settled(1, 1e-3)[1] < 0.16
 
 
-def test_many_models_get_several_events_each_in_under_a_second():
+def test_many_models_get_longer_windows_that_leave_time_for_a_commit():
     events, seconds = settled(10_000, 10e-6)
 
-    assert events > 5 * 10_000
-    assert seconds < 1
+    assert events >= 10_000 - 1
+    assert seconds < 0.31

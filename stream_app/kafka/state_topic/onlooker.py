@@ -43,7 +43,7 @@ def check_stored_state(topology: Topology, cluster: Cluster | None = None) -> No
     cluster = cluster or Cluster(topology)
     # Asked first, as a shard commits its first manifest before its first offsets.
     has_run, topic = cluster.has_input_offsets(), state_topic(topology)
-    shards = range(topology.shards if cluster.partitions(topic) else 0)
+    shards = range(min(topology.shards, cluster.partitions(topic)))
     manifests = [found[1] for shard in shards if (found := read_state(topology, shard, StateReader.manifest))]
     if has_run and not manifests:
         raise state_was_deleted(topic)

@@ -26,12 +26,6 @@ def files(app):
     return sorted(application_folder(app.topology).glob("*/*"))
 
 
-def feed(app, shard, events, size=500):
-    for start in range(0, len(events), size):
-        fill(app, events[start : start + size])
-        shard.read(len(events[start : start + size]))
-
-
 @pytest.fixture
 def app(application):
     made = application(SMALL, topology="static")
@@ -43,16 +37,19 @@ def app(application):
 def events(app):
     """The first 2,000 have been read: 1,500 are in a snapshot, and 500 in the journal."""
     events = list(traffic(2000, delay=1200))
-    with DrivenShard(app) as shard:
-        feed(app, shard, events[:1500])
-        shard.finish()
-        feed(app, shard, events[1500:2000])
+    for some, is_finished in ((events[:1500], True), (events[1500:2000], False)):
+        fill(app, some)
+        with DrivenShard(app) as shard:
+            shard.read(len(some))
+            if is_finished:
+                shard.finish()
     return events
 
 
 def goes_on_unharmed(app, events):
+    fill(app, events[2000:])
     with DrivenShard(app) as shard:
-        feed(app, shard, events[2000:], 1000)
+        shard.read(2000)
         shard.finish()
     assert app.read("predictions", 2000) == undisturbed(events, "static").predictions
     assert stored_statistics(app)["labels"]["joined"] == 2000
@@ -92,9 +89,9 @@ def test_damaged_files_are_fetched_again(app, events):
 
 
 def test_files_that_vanish_before_kafka_has_them_cost_a_recovery(app, events):
+    fill(app, events[2000:])
     with DrivenShard(app) as shard:
         shutil.rmtree(app.topology.worker.state_dir)
-        fill(app, events[2000:])
         with pytest.raises(OSError, match=r"removed|missing"):
             shard.read(2000)
     with DrivenShard(app) as owner:
@@ -103,9 +100,9 @@ def test_files_that_vanish_before_kafka_has_them_cost_a_recovery(app, events):
 
 
 def test_a_full_disk_stops_commits_and_loses_nothing(app, events, monkeypatch):
+    fill(app, events[2000:])
     with DrivenShard(app) as shard, monkeypatch.context() as patched:
         patched.setattr("pathlib.Path.rename", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
-        fill(app, events[2000:])
         with pytest.raises(DiskError, match="No space left"):
             shard.read(2000)
     with DrivenShard(app) as owner:
@@ -135,13 +132,14 @@ def test_a_withdrawn_instance_leaves_the_disk_and_the_topic_by_itself(app):
         return [any(spelling in data for data in kept for spelling in spellings) for kept in stored]
 
     events = list(traffic(1500, labelled=0))
-    events[700].document["features"]["x0"] = SECRET
+    events[300].document["features"]["x0"] = SECRET
     with DrivenShard(app) as shard:
-        feed(app, shard, events)
+        fill(app, events)
+        shard.read(1500)
         shard.finish()
         assert holders() == [True, True]
         snapshots = len(shard.snapshots)
-        feed(app, shard, [Event("labels", {"id": "700", "withdraw": True})])
+        fill(app, [Event("labels", {"id": "300", "withdraw": True})])
         shard.run_until(lambda: len(shard.snapshots) > snapshots)
         assert holders() == [False, False]
     assert stored_statistics(app)["memory"]["waiting"] == 1499

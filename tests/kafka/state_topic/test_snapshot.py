@@ -13,40 +13,38 @@ from tests.kafka.state_topic.test_recovery import assert_only_the_snapshot_is_li
 
 
 @pytest.mark.parametrize("is_finished", [False, True])
-@pytest.mark.parametrize("settings", [(), ("models.max_in_memory=5", "models.checkpoint_every=10")])
+@pytest.mark.parametrize("settings", [(), ("models.max_in_memory=3", "models.checkpoint_every=10")])
 def test_models_that_change_meanwhile_are_stored_as_they_were(application, monkeypatch, settings, is_finished):
     monkeypatch.setattr(writer, "TRANSACTION_BYTES", 1)
-    app = application("memory.resident_megabytes=0.02", *settings, topology="referee")
-    events = list(traffic(1500, models=20, delay=300))
+    app = application("memory.resident_megabytes=0.02", "worker.snapshot_after=1h", *settings, topology="referee")
+    events = list(traffic(1500, models=8, delay=300))
     app.create_topics()
-    fill(app, events[:1500])
+    fill(app, events)
     with DrivenShard(app) as shard:
-        shard.read(1500)
+        shard.read(1000)
+        shard.limit_windows(10)
         shard.want_snapshot()
         for _ in range(4):
             shard.step()
         with monkeypatch.context() as held:
             held.setattr(writer.StateWriter, "continue_snapshot", lambda _: None)
-            for start in range(1500, 1600, 20):
-                fill(app, events[start : start + 20])
-                shard.read(20)
+            shard.read(60)
         shard.run_until(lambda: len(shard.snapshots) == 1 + is_finished)
     [manifest] = [value for key, value in live_records(app).items() if parse_key(key)[0].kind == MANIFEST]
     assert any(name.startswith(CARRIED_ENTRIES) for name in Manifest.unpacked(manifest).parts) == is_finished
-    fill(app, events[1600:])
 
-    with DrivenShard(app) as shard:
-        shard.read(1400)
-        shard.finish()
+    with DrivenShard(app) as owner:
+        owner.read(3000 - shard.events)
+        owner.finish()
 
     assert app.read("predictions", 1500) == undisturbed(events, "referee").predictions
     assert_only_the_snapshot_is_live(app)
 
 
 def test_on_a_slow_link_a_large_model_goes_a_chunk_at_a_time_between_predictions(application, monkeypatch):
-    app, events = application(topology="referee"), list(wordy_traffic(700))
+    app, events = application("worker.snapshot_after=1h", topology="referee"), list(wordy_traffic(700))
     app.create_topics()
-    fill(app, events[:1200])
+    fill(app, events)
     commit, sizes = Transactions.commit, []
 
     def slowly(self, writes, offsets):
@@ -56,19 +54,16 @@ def test_on_a_slow_link_a_large_model_goes_a_chunk_at_a_time_between_predictions
         commit(self, writes, offsets)
 
     with DrivenShard(app) as shard:
-        shard.read(1200)
+        shard.read(1000)
+        shard.limit_windows(2)
+        before = shard.events
         monkeypatch.setattr(Transactions, "commit", slowly)
         shard.want_snapshot()
-        sent = 1200
-        while len(shard.snapshots) == 1:
-            fill(app, events[sent : sent + 2])
-            shard.step()
-            sent += 2
+        shard.run_until(lambda: len(shard.snapshots) > 1)
     assert shard.snapshots[1][0] > 4e6
     assert max(sizes) < 2e6
-    assert shard.events > 1200
+    assert shard.events > before + 8
     monkeypatch.undo()
-    fill(app, events[sent:])
 
     with DrivenShard(app) as owner:
         owner.read(1400 - shard.events)
