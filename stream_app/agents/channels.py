@@ -19,6 +19,7 @@ from stream_app.events.registry import parsers
 from stream_app.kafka.merge import Records
 from stream_app.kafka.shard import Shard
 from stream_app.kafka.source import Window
+from stream_app.kafka.topics import INPUT_ROLES
 from stream_app.settings.topology import Topology
 
 
@@ -42,7 +43,7 @@ class WindowJob:
 
 class Agents:
     def __init__(self, app: faust.App, topology: Topology) -> None:
-        self._decoder, self._new_parser = Decoder(topology), parsers(topology)
+        self._decoder, self._new_parsers = Decoder(topology), [parsers(topology, role) for role in INPUT_ROLES]
         self._empty: dict[int, Decoded] = {
             INSTANCE: self._decoder.instances([], []),
             LABEL: self._decoder.labels([], []),
@@ -76,7 +77,7 @@ class Agents:
 
     async def _decode(self, job: WindowJob, kind: int, decode: Callable[..., Decoded], records: Records) -> None:
         with job.taking_failures():
-            arguments = *records, self._new_parser()
+            arguments = records.values, records.keys, self._new_parsers[kind]()
             decoded = await job.on_shards_thread(decode, *arguments) if records.values else self._empty[kind]
             job.decoded[kind] = decoded
             if len(job.decoded) == len(self._empty):

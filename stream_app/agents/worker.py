@@ -18,7 +18,7 @@ from stream_app.agents.warm_up import warm_up
 from stream_app.errors import RepriseError, UnavailableError
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
-from stream_app.kafka.ownership import Ownership
+from stream_app.kafka.ownership import Ownership, SoleOwnership
 from stream_app.kafka.stalls import Stall
 from stream_app.kafka.state_topic.onlooker import check_stored_state
 from stream_app.kafka.topic_watch import TopicWatch
@@ -38,13 +38,13 @@ YOUNG_OBJECTS = 500_000  # a window's messages and documents hold no cycles, so 
 
 class Worker:
     def __init__(self, topology: Topology, observers: Sequence[Observer] = (), embedded: bool = False) -> None:
-        """`embedded` is for librdkafka's built-in broker, which has no admin calls."""
+        """`embedded` is for librdkafka's built-in broker, which has no admin calls, and one worker and shard."""
         self._topology = topology
         self._cluster = Cluster(topology, embedded)
         self._metrics = Metrics(topology, self.why_unhealthy, self.why_unready, self.stalls)
         self._page = LivePage(topology)
         self._observers = [self._metrics, self._page, BoundLog(), *observers]
-        self._ownership = Ownership(topology)
+        self._ownership = SoleOwnership(topology) if embedded else Ownership(topology)
         self._runners: dict[int, ShardRunner] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._topics = TopicWatch(topology, self._cluster)
@@ -108,7 +108,7 @@ class Worker:
         """All that may refuse or take long, before the group gives this worker anything."""
         require_writable(self._topology)
         check_state = partial(check_stored_state, self._topology, self._cluster)
-        for step in (self._cluster.ensure_topics, self._topics.look, check_state):
+        for step in (self._cluster.ensure_topics, self._topics.look, self._topics.opening_positions, check_state):
             while not self._try(step):
                 if self._stopping.wait(1):
                     return
@@ -146,7 +146,7 @@ class Worker:
                 remove_abandoned(application_folder(self._topology), UNUSED_FOLDER_SECONDS)
             self._try(self._topics.require_all)
 
-    def _try(self, step: Callable[[], None]) -> bool:
+    def _try(self, step: Callable[[], object]) -> bool:
         try:
             step()
         except UnavailableError as error:

@@ -12,6 +12,7 @@ STILL_WAITING = np.iinfo(np.int64).max
 # Why a label was requested. An audit is drawn at random from the instances not chosen for another reason.
 NOT_REQUESTED, AUDIT, UNCERTAIN, DRIFT, TRAINING = range(5)
 REQUEST_REASONS = (None, "audit", "uncertain", "drift", "training")
+UNSERVED = -1  # in place of a reason: the instance is history, so nobody saw its prediction or will be asked about it
 
 # To score a ranking when its label comes, a record keeps the probabilities of a few more classes, 4 bytes each.
 SHARES = 4

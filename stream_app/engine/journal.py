@@ -78,8 +78,9 @@ def replay(tree: Tree, shard: ShardState, pipeline: Pipeline) -> None:
 
     def amend(matches: Array, places: Array, step_batch: StepBatch, reports: StrategyReports) -> None:
         predicted = places[: len(matches)][matches["kind"] == ARRIVED]
-        _amend_predictions(entry, shard, step_batch, predicted)
-        _amend_requests(entry, shard, step_batch, predicted, reports)
+        if not entry.batch.is_history:
+            _amend_predictions(entry, shard, step_batch, predicted)
+            _amend_requests(entry, shard, step_batch, predicted, reports)
         reports.events.clear()
 
     if entry.admits_every_name:
@@ -131,7 +132,7 @@ def _amend_requests(
 
 def _only_used_rows(batch: Batch) -> Batch:
     """A table may hold other shards' rows too."""
-    instances, labels, events, complete_until = batch
+    instances, labels, events = batch[:3]
     is_own, is_label = events["kind"] == INSTANCE, (events["kind"] == LABEL) | (events["kind"] == FOREIGN_LABEL)
     if is_own.sum() >= len(instances.status) and is_label.sum() >= len(labels.status):
         return batch
@@ -144,7 +145,7 @@ def _only_used_rows(batch: Batch) -> Batch:
     instances = Instances(*_identities(instances, rows), cells, carried)
     events["row"][is_instance], rows = np.arange(len(rows)), events["row"][is_label]
     events["row"][is_label] = np.arange(len(rows))
-    return Batch(instances, Labels(*_identities(labels, rows), labels.classes.take(rows)), events, complete_until)
+    return Batch(instances, Labels(*_identities(labels, rows), labels.classes.take(rows)), events, *batch[3:])
 
 
 def _identities(table: Instances | Labels, rows: Array) -> tuple[Array, Texts, Names]:

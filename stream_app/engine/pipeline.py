@@ -8,10 +8,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from stream_app.core.compiled import Array, Record
-from stream_app.core.instance_records import SHARES
+from stream_app.core.instance_records import SHARES, UNSERVED
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
 from stream_app.core.strategy import AsksAboutPast, Change
-from stream_app.engine.memory.join_state import LABELLED
+from stream_app.engine.memory.join_state import ARRIVED, LABELLED
 from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.messages import change_event, plain_event, refused_label, why_refused
 from stream_app.engine.models.directory import FAILED
@@ -52,7 +52,10 @@ class Pipeline:
         matches = shard.memory.join(batch, admitted, *self._encode(batch, admitted))
         shard.make_room(bool(batch.instances.carried.labels.names))
         step_batch, runs = self._scheduler.step_batch(batch, matches)
-        reports = self._run_strategies(step_batch, runs)
+        if batch.is_history:
+            reports = self._run_history(matches, step_batch, runs)
+        else:
+            reports = self._run_strategies(step_batch, runs)
         self._scheduler.keep_extras(step_batch, shard.memory.store)
         if amend is not None:
             amend(matches, self._scheduler.grouping.places, step_batch, reports)
@@ -70,6 +73,15 @@ class Pipeline:
             model.schema = encoder.encode(model.schema, self._scheduler.grouping.order, start, stop)
         rows = encoder.rows
         return rows.spans, rows.numbers.view(np.uint32), rows.terms.view(np.uint32)
+
+    def _run_history(self, matches: Array, step_batch: StepBatch, runs: Runs) -> StrategyReports:
+        """With a budget of nothing, so that none is spent or saved up. Only a model's failure is reported."""
+        arrived, counts = matches["slot"][matches["kind"] == ARRIVED], self._shard.memory.counts
+        step_batch.instance_records["reason"][arrived] = UNSERVED
+        counts["predicted"] -= len(arrived)
+        counts["history"] += len(arrived)
+        reports = self._run_strategies(step_batch._replace(budgets=np.zeros_like(step_batch.budgets)), runs)
+        return reports._replace(events=[(step, it) for step, it in reports.events if it["kind"] == "control"])
 
     def _run_strategies(self, step_batch: StepBatch, runs: Runs) -> StrategyReports:
         """Each run is cut at a new class or a checkpoint, so that what is done there

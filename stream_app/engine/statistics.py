@@ -29,7 +29,9 @@ def _accounts(shard: ShardState, counts: dict[str, int], early: int) -> Statisti
 
     labels = {name: counts[name] for name in ("joined", "corrected", "withdrawn", "unmatched")}
     return {
-        "instances": account(INSTANCE, predicted=counts["predicted"], duplicate=counts["duplicate_instances"]),
+        "instances": account(
+            INSTANCE, predicted=counts["predicted"], history=counts["history"], duplicate=counts["duplicate_instances"]
+        ),
         "labels": account(
             LABEL, counts["rejected_labels"], waiting=early, duplicate=counts["duplicate_labels"], **labels
         ),

@@ -108,6 +108,7 @@ class Labels(NamedTuple):
     labels=Labels,
     events=RecordArray(EVENT, "kind row time partition offset", None),
     complete_until=Json(int),
+    is_history=Json(bool),
 )
 class Batch(NamedTuple):
     """Only the rows that `events` names are processed, so one pair of tables can serve many batches."""
@@ -116,3 +117,4 @@ class Batch(NamedTuple):
     labels: Labels
     events: Array  # EVENT
     complete_until: int = NO_LIMIT  # labels after this time may still be unread, so nothing expires past it
+    is_history: bool = False  # it is learned, and gives no predictions, label requests or drift events

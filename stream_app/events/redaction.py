@@ -24,6 +24,8 @@ def redacted(topology: Topology, kind: int, payload: bytes | None, is_mapped: bo
         return payload
     allowed, ignored = name_pattern(settings.allow or "*"), name_pattern(settings.ignore)
     paths = dict(messages.instances if kind == INSTANCE else messages.labels)
+    if paths.pop("transform"):  # the paths say nothing of the record as it came
+        return UNREADABLE
     features = paths.pop("features", None)
 
     def envelope(value: Any, path: str) -> Any:

@@ -4,12 +4,13 @@ A record is released only when no partition with backlog can still deliver an ea
 order that live traffic had. Nothing here talks to a broker.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_app.core.compiled import Array
 from stream_app.events.batch import EVENT, INSTANCE, LABEL
+from stream_app.kafka.headers import Headers, bytes_of
 
 UNREAD = -1
 CLOCK_SKEW = 60_000  # a timestamp further ahead of this machine's clock is from the future
@@ -21,6 +22,15 @@ UNEVEN_BYTES = 1 << 20  # in a smaller run, each record counts as the mean, whic
 class Records(NamedTuple):
     values: list[bytes | None]
     keys: list[bytes | None]
+    headers: list[Headers]  # those to pass on; empty unless `messages.headers` names any
+
+    @classmethod
+    def empty(cls) -> "Records":
+        return cls([], [], [])
+
+    def extend(self, more: "Records") -> None:
+        for own, others in zip(self, more, strict=True):
+            own.extend(others)  # type: ignore[attr-defined]
 
 
 class Merged(NamedTuple):
@@ -34,15 +44,18 @@ class Merged(NamedTuple):
 class Input:
     """One input partition, with the records that have been read from it and not yet merged."""
 
-    def __init__(self, kind: int, topic: str, partition: int, offset: int = UNREAD, time: int = 0) -> None:
+    def __init__(
+        self, kind: int, topic: str, partition: int, offset: int = UNREAD, time: int = 0, history_end: int = 0
+    ) -> None:
         self.kind, self.topic, self.partition = kind, topic, partition
         self.read_offset = offset  # everything before it has been read
         self.read_time = self.merged_time = time
+        self.history_end = history_end
         self.has_backlog = True
         self.is_stalled = False  # it has kept the others waiting for too long
         self.bytes = 0
         self._runs = [np.empty((3, 0), np.int64)]  # times, offsets and sizes, joined only when they are needed
-        self._records = Records([], [])
+        self._records = Records.empty()
 
     def __len__(self) -> int:
         return len(self._records.values)
@@ -50,6 +63,10 @@ class Input:
     @property
     def times(self) -> Array:
         return self._columns()[0]
+
+    @property
+    def offsets(self) -> Array:
+        return self._columns()[1]
 
     @property
     def sizes(self) -> Array:
@@ -65,14 +82,15 @@ class Input:
         run[:2] = np.where(timestamps > now + CLOCK_SKEW, 0, timestamps), offsets
         times[0] = max(times[0], self.read_time)
         np.maximum.accumulate(times, out=times)
-        sizes[:] = RECORD_OVERHEAD + sum(sum(map(len, filter(None, part))) for part in records) // len(offsets)
+        sizes[:] = RECORD_OVERHEAD + sum(sum(map(len, filter(None, part))) for part in records[:2]) // len(offsets)
         if int(sizes[0]) * len(sizes) > UNEVEN_BYTES:
             sizes[:] = [
-                RECORD_OVERHEAD + len(value or b"") + len(key or b"") for value, key in zip(*records, strict=True)
+                RECORD_OVERHEAD + len(value or b"") + len(key or b"") for value, key in zip(*records[:2], strict=True)
             ]
+        if records.headers:
+            sizes += [bytes_of(headers) for headers in records.headers]
         self._runs.append(run)
-        self._records.values.extend(records.values)
-        self._records.keys.extend(records.keys)
+        self._records.extend(records)
         self.bytes += int(sizes.sum())
         self.read_offset, self.read_time = int(offsets[-1]) + 1, int(times[-1])
         self.has_backlog, self.is_stalled = True, False
@@ -85,8 +103,9 @@ class Input:
         """The first records, and their offsets."""
         columns = self._columns()
         (times, offsets, sizes), self._runs = columns[:, :count], [columns[:, count:]]
-        taken = Records(self._records.values[:count], self._records.keys[:count])
-        del self._records.values[:count], self._records.keys[:count]
+        taken = Records(*(part[:count] for part in self._records))  # type: ignore[arg-type]
+        for part in self._records:
+            del part[:count]
         self.bytes -= int(sizes.sum())
         self.merged_time = int(times[-1])
         return taken, offsets
@@ -121,14 +140,18 @@ class Merge:
         ]
 
     def take(self, most: int) -> Merged:
+        """The events are all history, or none is."""
         offered = [(source, min(n, most)) for source, n in zip(self.inputs, self.releasable(), strict=True) if n]
         if not offered:
-            return Merged(Records([], []), Records([], []), np.empty(0, EVENT))
+            return Merged(Records.empty(), Records.empty(), np.empty(0, EVENT))
         times = np.concatenate([source.times[:count] for source, count in offered])
         order = times.argsort(kind="stable")[:most]
         if sum(source.bytes for source, _ in offered) > WINDOW_BYTES:
             sizes = np.concatenate([source.sizes[:count] for source, count in offered])[order] - RECORD_OVERHEAD
             order = order[: max(1, int(sizes.cumsum().searchsorted(WINDOW_BYTES, "right")))]
+        if any(source.next_offset < source.history_end for source, _ in offered):
+            is_history = np.concatenate([source.offsets[:count] < source.history_end for source, count in offered])
+            order = order[: int((is_history[order] != is_history[order[0]]).argmax()) or len(order)]
         origins = np.repeat(np.arange(len(offered)), [count for _, count in offered])[order]
         events = np.zeros(len(order), EVENT)
         events["time"] = times[order]
@@ -145,15 +168,15 @@ class Merge:
 def _in_event_order(runs: list[tuple[Records, Array]], events: Array) -> Records:
     """Joins the records of one kind, and gives each of their events its row."""
     if not runs:
-        return Records([], [])
+        return Records.empty()
     records, places = runs[0]
     if len(runs) > 1:
         for more, _ in runs[1:]:
-            records.values.extend(more.values)
-            records.keys.extend(more.keys)
+            records.extend(more)
         places = np.concatenate([run[1] for run in runs])
         order = places.argsort(kind="stable")
         places, rows = places[order], order.tolist()
-        records = Records(*(list(map(part.__getitem__, rows)) for part in records))
+        parts: Any = (part and list(map(part.__getitem__, rows)) for part in records)
+        records = Records(*parts)
     events["row"][places] = np.arange(len(places))
     return records

@@ -9,9 +9,10 @@ from stream_app.events.batch import Batch
 from stream_app.events.dead_letters import dead_letter
 from stream_app.events.decoding.decoder import Decoded
 from stream_app.events.redaction import redacted
+from stream_app.kafka.headers import Headers
 from stream_app.kafka.merge import Merged
 from stream_app.kafka.topics import input_topics
-from stream_app.kafka.transactions import Writes
+from stream_app.kafka.transactions import ANY_PARTITION, Writes
 from stream_app.settings.topology import Topology
 
 Document = dict[str, Any]
@@ -36,15 +37,26 @@ def dead_letters_of(
     return letters
 
 
-def output_writes(topology: Topology, outputs: Outputs | None, dead_letters: list[Document]) -> list[Writes]:
+def output_writes(
+    topology: Topology, outputs: Outputs | None, dead_letters: list[Document], headers: list[Headers]
+) -> list[Writes]:
+    """`headers` are by the instances' rows."""
+
     def documents(role: str, messages: list[Document], key: str) -> Writes:
         keys = [message.get(key) for message in messages]
         return Writes(topology.topics.named(role), map(orjson.dumps, messages), keys)
 
     writes = [documents("dead_letters", dead_letters, "id")]
     if outputs is not None:
+        predictions = outputs.predictions
+        rows = predictions.events["row"][predictions.event].tolist() if headers else []
         writes += [
-            Writes(topology.topics.named("predictions"), *outputs.predictions.records()),
+            Writes(
+                topology.topics.named("predictions"),
+                *predictions.records(),
+                ANY_PARTITION,
+                [headers[row] for row in rows],
+            ),
             documents("drift_events", outputs.drift_events, "model"),
             documents("label_requests", outputs.label_requests, "id"),
         ]

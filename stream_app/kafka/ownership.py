@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
@@ -94,3 +95,15 @@ class Ownership:
         deadline = time.monotonic() + grace_seconds
         for lease in leases:
             lease.released.wait(max(0, deadline - time.monotonic()))
+
+
+class SoleOwnership(Ownership):
+    """For the embedded broker: the only worker holds shard 0 with no group, and so with no session to run out."""
+
+    def run(self, on_lease: Callable[[Lease], None]) -> None:
+        with closing(clients.consumer(self._topology)) as outsider:
+            self.group_metadata = outsider.consumer_group_metadata()
+        self._leases[0], self.is_member = Lease(0), True
+        on_lease(self._leases[0])
+        self._leaving.wait()
+        self._hand_back([0], HAND_OVER_SECONDS)

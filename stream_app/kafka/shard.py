@@ -80,7 +80,7 @@ class Shard:
 
     def learn(self, window: Window, instances: Decoded, labels: Decoded) -> None:
         events = self._routing.own_events(window.merged.events, instances, labels)
-        batch = Batch(instances.table, labels.table, events, window.complete_until)
+        batch = Batch(instances.table, labels.table, events, window.complete_until, window.is_history)
         started = time.thread_time()
         outputs = self._engine.process(batch)
         entry = entries.of_batch(batch, outputs) if len(events) else {}
@@ -124,7 +124,7 @@ class Shard:
         return outputs, []
 
     def _commit(self, window: Window, entry: Tree, commit: Commit, replay_seconds: float) -> None:
-        writes = output_writes(self._topology, commit.outputs, commit.dead_letters)
+        writes = output_writes(self._topology, commit.outputs, commit.dead_letters, window.merged.instances.headers)
         started = time.monotonic()
         self._writer.commit(entry, window.positions, writes, replay_seconds)
         commit = commit._replace(seconds=time.monotonic() - started)

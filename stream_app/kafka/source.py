@@ -1,6 +1,7 @@
 """A shard's input: reads its partitions and the control topic, and hands out merged windows."""
 
 import logging
+import math
 import time
 from itertools import groupby
 from operator import itemgetter
@@ -9,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
 
+from stream_app.core.compiled import Array
 from stream_app.errors import BrokerError, UnavailableError
-from stream_app.events.batch import EVENT, NO_LIMIT, TICK
+from stream_app.events.batch import EVENT, INSTANCE, NO_LIMIT, TICK
 from stream_app.kafka import clients
 from stream_app.kafka.completeness import Completeness, has_age_limit, now_in_milliseconds
 from stream_app.kafka.control import Command, Commands
 from stream_app.kafka.delivery import DeliveryCheck
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
+from stream_app.kafka.headers import named_headers
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.merge import UNREAD, Input, Merge, Merged, Records
 from stream_app.kafka.positions import Position, is_recreated, still_valid
@@ -40,6 +43,7 @@ class Window(NamedTuple):
     command: Command | None
     complete_until: int
     positions: list[Position]  # where every input stands after it
+    is_history: bool
 
 
 class Source:
@@ -50,8 +54,9 @@ class Source:
         self._routing = Routing(topology, lease.shard)
         topics.look()
         self._origins = {topic: topics.origins[topic] for topic in (*input_topics(topology), control_topic(topology))}
-        positions = still_valid(positions, self._origins)
-        self._stored = {(it.topic, it.partition): (it.offset, it.time) for it in positions}
+        is_opening = not positions and topology.worker.history != "predict"
+        positions = still_valid(topics.opening_positions() if is_opening else positions, self._origins)
+        self._stored = {(it.topic, it.partition): (it.offset, it.time, it.history_end) for it in positions}
         self._completeness = Completeness(ends, positions) if has_age_limit(topology) else None
         rules: dict[str, Any] = {"auto.offset.reset": "error"}
         self._consumer = clients.consumer(topology, **rules)
@@ -65,6 +70,8 @@ class Source:
         self._assign(self._commands)
         self._add_new_partitions()
         self._last_positions, self._last_window_at = self.positions(), time.monotonic()
+        if is_opening:  # where history ends is committed at once, or a restart would move it
+            self._last_positions, self._last_window_at = [], -math.inf
 
     def next_window(self, most: int, waits: bool = True) -> Window | None:
         """Up to `most` events, or None, if it `waits` then only after a short wait for any."""
@@ -80,9 +87,13 @@ class Source:
         return self._window(most)
 
     def positions(self) -> list[Position]:
+        commands, origins = self._commands, self._origins
         return [
-            Position(*place, reader.next_offset, getattr(reader, "merged_time", 0), self._origins[reader.topic])
-            for place, reader in self._readers.items()
+            Position(commands.topic, commands.partition, commands.next_offset, 0, origins[commands.topic]),
+            *(
+                Position(it.topic, it.partition, it.next_offset, it.merged_time, origins[it.topic], it.history_end)
+                for it in self._merge.inputs
+            ),
         ]
 
     def lag(self) -> dict[tuple[str, int], int]:
@@ -118,7 +129,14 @@ class Source:
             elif positions == self._last_positions:
                 return None
         self._last_positions, self._last_window_at = positions, time.monotonic()
-        return Window(merged, command, complete_until, positions)
+        return Window(merged, command, complete_until, positions, has_work and self._is_history(merged.events))
+
+    def _is_history(self, events: Array) -> bool:
+        return any(
+            (source.kind, source.partition) == (kind, partition) and offset < source.history_end
+            for kind, _, _, partition, offset in events[:1].tolist()
+            for source in self._merge.inputs
+        )
 
     def _read(self, most: int) -> bool:
         """Takes about `most` of the records that have been fetched, and tells whether there may be more."""
@@ -156,7 +174,9 @@ class Source:
         elif run:
             # A key that is the model must not stand in for a missing id.
             keys: list[Any] = [None] * len(run) if self._topology.keyed_by_model else list(map(Message.key, run))
-            records = Records(list(map(Message.value, run)), keys)
+            names = self._topology.messages.headers if reader.kind == INSTANCE else ()
+            headers = [named_headers(message, names) for message in run] if names else []
+            records = Records(list(map(Message.value, run)), keys, headers)
             reader.add(records, offsets, timestamps, now_in_milliseconds())
             # Sooner than the notice of the partition's end, which comes with the next fetch.
             if reader.read_offset == self._known_end(reader):

@@ -2,11 +2,15 @@
 
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+
+from confluent_kafka import KafkaException
 
 from stream_app.errors import StateError, UnavailableError
-from stream_app.kafka.positions import is_recreated
-from stream_app.kafka.topics import OUTPUT_ROLES, REQUEST_SECONDS, Cluster, state_topic, wanted_topics
+from stream_app.kafka.ends import Ends
+from stream_app.kafka.merge import UNREAD
+from stream_app.kafka.positions import Position, is_recreated
+from stream_app.kafka.topics import OUTPUT_ROLES, REQUEST_SECONDS, Cluster, input_topics, state_topic, wanted_topics
 from stream_app.settings.topology import Topology
 
 # Each look costs a request. A topic would have to be deleted, created and refilled within this time to be misread.
@@ -18,12 +22,13 @@ class TopicWatch:
     """The worker's shards share one, from their own threads. A missing topic keeps its last partitions and origin."""
 
     def __init__(self, topology: Topology, cluster: Cluster) -> None:
-        self._cluster, self._state_topic = cluster, state_topic(topology)
+        self._topology, self._cluster, self._state_topic = topology, cluster, state_topic(topology)
         self._names = [topic.topic for topic in wanted_topics(topology)]
         self._written = {self._state_topic, *map(topology.topics.named, OUTPUT_ROLES)}
         self.partitions = dict.fromkeys(self._names, 0)
         self.origins = dict.fromkeys(self._names, "")
         self.missing: list[str] = []
+        self._opening: list[Position] | None = None
         self._retired: set[str] = set()  # origins that a broker with outdated metadata may still report
         self._looked_at: float | None = None  # None while Kafka does not answer
         self._lock = threading.Lock()
@@ -48,6 +53,22 @@ class TopicWatch:
         if looked_at is not None and time.monotonic() - looked_at > FRESH_SECONDS:
             with suppress(UnavailableError):
                 self.look(GLANCE_SECONDS)
+
+    def opening_positions(self) -> list[Position]:
+        """Where a new application starts, by `worker.history`. History ends where the inputs did when first asked."""
+        history = self._topology.worker.history
+        if self._opening is None and history != "predict":
+            places = [(topic, at) for topic in input_topics(self._topology) for at in range(self.partitions[topic])]
+            try:
+                with closing(Ends(self._topology, only_settled=True)) as asked:
+                    ends = asked.of(places)
+            except KafkaException as error:
+                raise UnavailableError(f"Cannot find where the inputs end: {error.args[0].str()}") from None
+            self._opening = [
+                Position(topic, partition, end if history == "skip" else UNREAD, 0, self.origins[topic], end)
+                for (topic, partition), end in zip(places, ends, strict=True)
+            ]
+        return self._opening or []
 
     def require_all(self) -> None:
         self.look()

@@ -41,6 +41,7 @@ class Writes(NamedTuple):
     values: Iterable[bytes | None]
     keys: Iterable[bytes | str | None]
     partition: int = ANY_PARTITION
+    headers: list[Any] | None = None  # for each record
 
 
 class Transactions:
@@ -78,10 +79,14 @@ class Transactions:
         topics = set()
         try:
             self._begin(offsets)
-            for topic, values, keys, partition in writes:
+            for topic, values, keys, partition, headers in writes:
                 action = f"write to the topic {topic}"
                 topics.add(topic)
-                deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), maxlen=0)
+                if headers:
+                    for value, key, own in zip(values, keys, headers, strict=True):
+                        self._producer.produce(topic, value, key, partition, headers=own)
+                else:
+                    deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), maxlen=0)
             action = f"write to one of the topics {', '.join(sorted(topics))}"
             self._persist(action, self._producer.commit_transaction)
         except KafkaException as error:

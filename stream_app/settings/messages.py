@@ -1,8 +1,17 @@
 """Where the parts of an instance or a label are in a message. A path is field names joined by dots."""
 
+import re
 from typing import Annotated
 
-from stream_app.settings.section import DottedKeys, Section
+from pydantic import AfterValidator
+
+from stream_app.settings.section import DottedKeys, Section, TextList
+
+
+def _function_name(name: str | None) -> str | None:
+    if name and not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise ValueError("Write it as module:function")
+    return name or None
 
 
 class Identity(Section):
@@ -10,6 +19,8 @@ class Identity(Section):
     """The path of the id. If you set it, a record must have it. Otherwise the record's key may stand in."""
     model: str = "model"
     """The path of the model's name. Where there is none, an instance's is `default`, and a label joins by its id."""
+    transform: Annotated[str | None, AfterValidator(_function_name)] = None
+    """`module:function`, given each parsed record. It returns a message for the paths to read, or None to skip it."""
 
 
 class InstanceFields(Identity):
@@ -31,6 +42,8 @@ class LabelFields(Identity):
 class Messages(Section):
     instances: InstanceFields = InstanceFields()
     labels: LabelFields = LabelFields()
+    headers: TextList = ()
+    """Headers to copy from an instance to its prediction, such as `traceparent`."""
     score_class: str | None = None
     """The class whose probability a carried bare score is. Without it, that is inferred from the labels beside it."""
     class_aliases: Annotated[dict[str, str], DottedKeys] = {}

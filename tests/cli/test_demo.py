@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -95,3 +96,18 @@ def test_the_page_follows_the_worker_and_keeps_users_text_as_text(demo, tmp_path
         assert texts(page, "h1") == ["reprise: second"]
         assert running.stop() == 0
         wait_for(lambda: texts(page, "body.offline h1"), "the page to say that the worker has gone")
+
+
+def test_the_demo_goes_on_at_its_rate_after_a_pause(demo):
+    def predictions():
+        counts = re.findall(r"([\d,]+) predictions", running.log) or ["0"]
+        return running.check_running() or int(counts[-1].replace(",", ""))
+
+    running = demo("--rate", 10_000, "--topology", "static")
+    wait_for(lambda: predictions() > 60_000, "more state than the embedded broker keeps")
+    running.freeze()
+    before = predictions()
+    time.sleep(10)  # longer than a session, and than a commit may hang
+    running.thaw()
+    wait_for(lambda: predictions() > before + 100_000, "more predictions")
+    assert "drop" not in running.log and "deleted unread" not in running.log

@@ -51,7 +51,7 @@ class DrivenShard(Observer):
             self._shard.obey(window, window.command)
         elif window:
             instances, labels, events = window.merged
-            self._shard.learn(window, self._decoder.instances(*instances), self._decoder.labels(*labels))
+            self._shard.learn(window, self._decoder.instances(*instances[:2]), self._decoder.labels(*labels[:2]))
             self.events += int((events["kind"] != TICK).sum())
 
     def want_snapshot(self):

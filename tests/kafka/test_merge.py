@@ -13,13 +13,16 @@ PLACES = [(LABEL, 1), (INSTANCE, 2), (LABEL, 0), (INSTANCE, 0)]
 def deliver(source, timestamps):
     offsets = np.arange(len(timestamps)) + max(source.read_offset, 0)
     values = [f"{source.kind}/{source.partition}/{offset}".encode() for offset in offsets]
-    source.add(Records(values, list(values)), offsets, np.array(timestamps), NOW)
+    source.add(
+        Records(values, list(values), [[("from", value)] for value in values]), offsets, np.array(timestamps), NOW
+    )
 
 
 def taken(merge, most):
     *records, events = merge.take(most)
     for kind, row, _, partition, offset in events.tolist():
         assert records[kind].values[row] == records[kind].keys[row] == f"{kind}/{partition}/{offset}".encode()
+        assert records[kind].headers[row] == [("from", records[kind].values[row])]
     return events[["time", "kind", "partition", "offset"]].tolist()
 
 
@@ -83,7 +86,7 @@ def test_a_stalled_input_holds_nothing_back_until_it_delivers_again():
 
 def test_a_window_is_bounded_in_bytes_and_holds_at_least_one_record():
     source, sizes = Input(INSTANCE, "topic", 0), [10] * 50 + [WINDOW_BYTES // 3] * 5 + [WINDOW_BYTES + 1]
-    source.add(Records([bytes(size) for size in sizes], [None] * 56), np.arange(56), np.zeros(56, np.int64), NOW)
+    source.add(Records([bytes(size) for size in sizes], [None] * 56, []), np.arange(56), np.zeros(56, np.int64), NOW)
     source.reach_end(56)
     merge = merge_of(source)
 

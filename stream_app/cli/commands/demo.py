@@ -28,8 +28,6 @@ def demo(
     """Run the whole application on an embedded broker, with nothing to install."""
     settings = chosen_topology(topology, overrides)
 
-    from pydantic import SecretStr
-
     from stream_app.backtest.files.documents import Documents
     from stream_app.backtest.files.formats import open_rows
     from stream_app.backtest.files.rows import RowReader
@@ -44,8 +42,7 @@ def demo(
         label_delay = label_delay or GENERATED_DELAY
         print(f"Generated payments: fraud changes every {SEASON_ROWS:,} rows, and old kinds come back.")
     arrival, broker = Arrival.parse(label_delay), EmbeddedBroker()
-    # A topology's own cluster, and its logins, have no part in the demo.
-    settings = settings.model_copy(update={"kafka": {"bootstrap.servers": SecretStr(broker.address)}, "shards": 1})
+    settings = broker.serving(settings)
     print(f"The embedded broker is at {broker.address}. It keeps nothing: all is gone when the demo stops.")
     print(f"Join in:  kcat -C -b {broker.address} -t {settings.topics.named('predictions')}")
     print(f"The worker's page:  http://{settings.web.host}:{settings.web.port}/", flush=True)

@@ -93,7 +93,9 @@ def values_of(topology: Topology, kind: int, rows: ColumnTable) -> list[bytes]:
 
 def _moved(document: Document, usual: Identity, paths: Identity) -> Document:
     message: Document = {}
-    for field in sorted(type(paths).model_fields, key=lambda field: field != "features"):
+    for field in sorted(
+        type(paths).model_fields.keys() - {"transform"}, key=lambda field: (field != "features", field)
+    ):
         [value], path = values_at([document], getattr(usual, field)), getattr(paths, field)
         if path == WHOLE_MESSAGE and isinstance(value, dict):
             message.update(value)

@@ -234,6 +234,8 @@ def _journal(tree: Tree) -> Tree:
     batch = (
         format_1_quality.migrate_journalled(tree["batch"]) | {"admits_every_name": True} if "batch" in tree else None
     )
+    if batch:
+        batch["batch"]["is_history"] = False
     return {"batch": batch, "command": command, "positions": tree["positions"]}
 
 

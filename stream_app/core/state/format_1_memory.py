@@ -17,7 +17,7 @@ EARLY, NONE = 2, -1
 ROWS_AT_ONCE = 1 << 16
 EARLY_LABEL = struct.Struct("<Qqihh")  # its class's hash, its offset and partition, and the lengths of its two names
 COUNTS = (
-    "sequence clock predicted duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
+    "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
     "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
     "over_max_megabytes over_max_gigabytes over_max_classes"
 )

@@ -66,6 +66,7 @@ JOIN_COUNTS = record(
     sequence=np.int64,
     clock=np.int64,
     predicted=np.int64,
+    history=np.int64,
     duplicate_instances=np.int64,
     joined=np.int64,
     duplicate_labels=np.int64,

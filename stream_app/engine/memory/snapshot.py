@@ -30,7 +30,7 @@ INSTANCES_LAYOUT = RecordArray(
 LAYOUT = Fields(
     counts=RecordArray(
         JOIN_COUNTS,
-        "sequence clock predicted duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
+        "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
         "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
         "over_max_megabytes over_max_gigabytes over_max_classes",
         1,

@@ -8,7 +8,7 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.decisions import PROBABILITY_SCALE
-from stream_app.core.instance_records import DRIFT, NO_CLASS, NO_SHARE, SHARES, UNCERTAIN, is_denial, share_of
+from stream_app.core.instance_records import DRIFT, NO_CLASS, NO_SHARE, SHARES, UNCERTAIN, UNSERVED, is_denial, share_of
 from stream_app.core.steps import MOST_INDICATORS, RANKED_CLASSES, StepBatch
 from stream_app.engine.carried import other_class
 from stream_app.engine.memory.join_state import ARRIVED, LABELLED
@@ -270,6 +270,8 @@ def score(
     predictions = labels = requests = unmatched = 0
     for at in range(len(matches)):
         match = matches[at]
+        if match.kind in (ARRIVED, LABELLED) and step_batch.instance_records[match.slot].reason == UNSERVED:
+            continue
         if match.kind == ARRIVED:
             _publish(step_batch, places[at], directory, serves_carried, results, predictions)
             served, instance = results.served[predictions], step_batch.instance_records[match.slot]

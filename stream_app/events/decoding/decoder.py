@@ -16,6 +16,7 @@ from stream_app.events.decoding.concatenation import joined
 from stream_app.events.decoding.fields import NOTHING, texts_of, values_at, without
 from stream_app.events.decoding.parsing import Parser, parse_records
 from stream_app.events.rejections import Rejection
+from stream_app.events.transforms import transformed
 from stream_app.settings.messages import Identity
 from stream_app.settings.topology import Topology
 
@@ -100,12 +101,12 @@ class Decoder:
     def instances(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Instances]:
-        return _in_runs(self._instances, self._mapped.instances, values, self._id_keys(keys), parse)
+        return _in_runs(self._instances, self._mapped.instances, values, self._id_keys(keys), parse, self._filters)
 
     def labels(
         self, values: Sequence[bytes | None], keys: Keys = None, parse: Parser = orjson.loads
     ) -> Decoded[Labels]:
-        return _in_runs(self._labels, self._mapped.labels, values, self._id_keys(keys), parse)
+        return _in_runs(self._labels, self._mapped.labels, values, self._id_keys(keys), parse, self._filters)
 
     def instance_documents(self, documents: Sequence[Any] | ColumnTable) -> Decoded[Instances]:
         """A `Rejection` may stand in for a document that could not be read."""
@@ -138,7 +139,12 @@ class Decoder:
 
 
 def _in_runs(
-    decode: Callable[..., Decoded[Table]], paths: Any, values: Sequence[bytes | None], keys: Keys, parse: Parser
+    decode: Callable[..., Decoded[Table]],
+    paths: Any,
+    values: Sequence[bytes | None],
+    keys: Keys,
+    parse: Parser,
+    filters: bool,
 ) -> Decoded[Table]:
     """A run's documents stay in the CPU's cache until they are columns, and the next run reuses their memory."""
     size = max(FEWEST_IN_A_RUN, RUN_BYTES // (len(values[0] or b"") + RECORD_OVERHEAD)) if values else 1
@@ -146,7 +152,10 @@ def _in_runs(
     rejections: dict[int, Rejection] = {}
     for start in range(0, max(1, len(values)), size):
         run = slice(start, start + size)
-        table, rejected = decode(_Records(parse_records(values[run], parse)), paths, keys and keys[run])
+        documents, run_keys = parse_records(values[run], parse), keys and keys[run]
+        if paths.transform:
+            documents = transformed(paths.transform, documents, run_keys, may_quote=not filters)
+        table, rejected = decode(_Records(documents), paths, run_keys)
         tables.append(table)
         rejections |= {start + row: rejection for row, rejection in rejected.items()}
     return Decoded(joined(tables) if len(tables) > 1 else tables[0], rejections)

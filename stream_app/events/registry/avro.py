@@ -1,19 +1,39 @@
-"""Avro values as documents. This is a quarter of the work of confluent-kafka's deserializer, which runs data rules."""
+"""Avro values as documents.
+
+confluent-kafka resolves the schema. Its deserializer is not used: it expands the schema again for every record, and
+takes a record with bytes left over, which is how a wrong schema shows.
+"""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 import fastavro
 import orjson
 from confluent_kafka.schema_registry import Schema
+from confluent_kafka.schema_registry.common.avro import parse_schema_with_repo
+from fastavro.read import LOGICAL_READERS
+
+
+def _leniently(read: Callable[..., Any], value: Any, *schemas: Any) -> Any:
+    """Python has no date for `Long.MAX_VALUE`, which Java programs write for "never". Text stays as it is."""
+    with suppress(OverflowError, ValueError):
+        return read(value, *schemas)
+    return value if isinstance(value, str) else None
+
+
+LOGICAL_READERS.update({name: partial(_leniently, read) for name, read in LOGICAL_READERS.items()})
 
 
 def avro_reader(schema: Schema, references: Iterable[tuple[str, Schema]]) -> Callable[[bytes], Any]:
     named: dict[str, Any] = {}
-    for _, reference in references:
-        fastavro.parse_schema(orjson.loads(reference.schema_str or ""), named)
-    parsed = fastavro.parse_schema(orjson.loads(schema.schema_str or ""), named)
+    for name, reference in references:
+        named[name] = definition = orjson.loads(reference.schema_str or "")
+        if isinstance(definition, dict) and "name" in definition:
+            named[fastavro.schema.fullname(definition)] = definition
+    parsed = parse_schema_with_repo(schema.schema_str or "", named)
 
     def read(value: bytes) -> Any:
         stream = BytesIO(value)

@@ -1,29 +1,25 @@
-"""Protobuf values as documents, with no generated classes: the registry's descriptor is all there is."""
+"""Protobuf values as documents, with no generated classes: the registry's schema is all there is."""
 
-import base64
 import functools
 from collections.abc import Callable, Iterable
 from io import BytesIO
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema
-from confluent_kafka.schema_registry.protobuf import protobuf_to_decimal  # which also loads the well-known types
+from confluent_kafka.schema_registry.protobuf import protobuf_to_decimal
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from stream_app.events.registry.protoc import compiled
 
 Convert = Callable[[Any], Any]
-WELL_KNOWN = ("google/protobuf/", "google/type/", "confluent/")  # a registry stores no reference for these
+ROOT = "the-record.proto"
 
 
 def protobuf_reader(schema: Schema, references: Iterable[tuple[str, Schema]]) -> Callable[[bytes], Any]:
     pool = descriptor_pool.DescriptorPool()
-    for name, source in [*references, ("<record>", schema)]:
-        file = FileDescriptorProto.FromString(base64.b64decode(source.schema_str or ""))
-        file.name = name
-        if not name.startswith(WELL_KNOWN):
-            _add_well_known(pool, file.dependency)
-            pool.Add(file)
+    for file in compiled({name: source.schema_str or "" for name, source in [*references, (ROOT, schema)]}, ROOT):
+        pool.Add(file)
     converters: dict[Descriptor, Convert] = {}
 
     @functools.lru_cache(maxsize=64)
@@ -56,14 +52,6 @@ def _read_index(stream: BytesIO) -> int:
     if number & 1 or byte >= 0x80:
         raise ValueError("the index of its message is wrong")
     return number >> 1
-
-
-def _add_well_known(pool: descriptor_pool.DescriptorPool, names: Iterable[str]) -> None:
-    for name in names:
-        if name.startswith(WELL_KNOWN):
-            file = descriptor_pool.Default().FindFileByName(name)
-            _add_well_known(pool, [dependency.name for dependency in file.dependencies])
-            pool.AddSerializedFile(file.serialized_pb)
 
 
 def _of_message(descriptor: Descriptor, converters: dict[Descriptor, Convert]) -> Convert:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import gt, lt
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -12,10 +13,14 @@ from stream_app.errors import BrokerError, UnavailableError
 from stream_app.kafka import clients
 from stream_app.kafka.admin.findings import FAILED, OK, WARNING, Finding
 from stream_app.kafka.failures import raise_if_lasting
+from stream_app.kafka.ownership import GROUP_DEFAULTS
 from stream_app.kafka.topics import Cluster, control_topic, input_topics, state_topic
+from stream_app.kafka.transactions import transaction_timeout
 
 SECONDS = 15
+DAY = 86_400_000
 TRIES = 5
+LARGEST_BATCH = 1_000_000  # librdkafka fills a batch of records up to this, and the topic's limit is on the batch
 READ, WRITE, DESCRIBE_CONFIGS = AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS
 
 
@@ -40,6 +45,10 @@ class Access(Cluster):
         _require(needs, described, f"the topic {name}")
         if name == state_topic(topology):
             self.check_state_topic()
+            if int(self.settings("topic", name).get("delete.retention.ms", DAY)) < DAY:
+                yield Finding(WARNING, name, f"Raise delete.retention.ms to {DAY}, or a replica may miss deletions.")
+        if WRITE in needs or name == control_topic(topology):
+            self._check_record_size(name)
         yield Finding(OK, name, f"Partitions: {partitions}. Allowed: {_spelled(needs)}.")
         if name == control_topic(topology) and _lacking([WRITE], described):
             yield Finding(WARNING, name, "Without Write, this user can run workers but cannot steer models.")
@@ -70,6 +79,36 @@ class Access(Cluster):
                 raise_if_lasting(error.args[0], "start transactions", name)
                 raise UnavailableError(f"No transaction coordinator answers: {error.args[0].str()}") from None
         yield Finding(OK, "transactions", f"Allowed: Write to the ids that start with {name}-.")
+
+    def timeouts(self) -> Iterator[Finding]:
+        """Only joining the group would try the session's, so this goes by a broker's settings."""
+        metadata = self._persist(lambda seconds: self._admin.list_topics(timeout=seconds), "list topics")
+        limits = self._settings_if_allowed("broker", str(min(metadata.brokers)))
+        session = int(self._topology.client_settings().get("session.timeout.ms", GROUP_DEFAULTS["session.timeout.ms"]))
+        transaction = transaction_timeout(self._topology)
+        for key, value, bound, is_beyond in (
+            ("session.timeout.ms", session, "group.min.session.timeout.ms", lt),
+            ("session.timeout.ms", session, "group.max.session.timeout.ms", gt),
+            ("transaction.timeout.ms", transaction, "transaction.max.timeout.ms", gt),
+        ):
+            if bound not in limits:
+                yield Finding(WARNING, "timeouts", f"Not checked: the brokers do not show this user their {bound}.")
+                return
+            if is_beyond(value, int(limits[bound])):
+                raise BrokerError(f"kafka.{key} is {value}, and the brokers have {bound}={limits[bound]}.")
+        yield Finding(OK, "timeouts", f"The brokers allow {session} ms for a session, {transaction} for a transaction.")
+
+    def _check_record_size(self, topic: str) -> None:
+        limit = int(self._settings_if_allowed("topic", topic).get("max.message.bytes", LARGEST_BATCH))
+        if limit < LARGEST_BATCH:
+            raise BrokerError(f"max.message.bytes is {limit:,}, and must be at least {LARGEST_BATCH:,}.")
+
+    def _settings_if_allowed(self, kind: str, name: str) -> dict[str, str]:
+        """A worker needs no right to see them."""
+        try:
+            return self.settings(kind, name)
+        except (BrokerError, UnavailableError):
+            return {}
 
     def _persist(self, ask: Callable[[float], Any], action: str) -> Any:
         """A refused login shows only between tries, and a new cluster makes its coordinator when first asked."""

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaException
 from stream_app.errors import RepriseError
 from stream_app.events.batch import INSTANCE, LABEL
 from stream_app.events.registry import parsers
+from stream_app.events.transforms import load_transform
 from stream_app.kafka.admin.access import Access
 from stream_app.kafka.admin.findings import FAILED, OK, Finding
 from stream_app.kafka.admin.sample import Sample, decoding, joining, take_sample
@@ -32,6 +33,7 @@ class Check:
         yield from self._step("partitions", self._partitions, "connection", *input_topics(topology))
         yield from self._step("group", access.group, "connection")
         yield from self._step("transactions", access.transactions, "connection")
+        yield from self._step("timeouts", access.timeouts, "connection")
         yield from self._step("registry", self._registry)
         for kind, subject in ((INSTANCE, "instances"), (LABEL, "labels")):
             needs = "connection", "group", "registry", input_topics(topology)[kind]
@@ -62,6 +64,9 @@ class Check:
             yield Finding(OK, "registry", f"{registry.name} answers.")
 
     def _decoding(self, kind: int) -> Iterator[Finding]:
+        messages = self._topology.messages
+        if transform := (messages.instances if kind == INSTANCE else messages.labels).transform:
+            load_transform(transform)
         if partitions := self._access.partitions(input_topics(self._topology)[kind]):
             self._samples[kind] = take_sample(self._topology, kind, partitions, self._sample_size)
             yield from decoding(self._topology, kind, self._samples[kind])

@@ -19,7 +19,7 @@ from stream_app.kafka import clients
 from stream_app.kafka.admin.findings import FAILED, OK, WARNING, Finding
 from stream_app.kafka.ends import once_led
 from stream_app.kafka.failures import raise_if_lasting
-from stream_app.kafka.topics import input_topics
+from stream_app.kafka.topics import INPUT_ROLES, input_topics
 from stream_app.settings.topology import Topology
 
 READING_SECONDS = 20
@@ -40,7 +40,7 @@ class Sample:
 
 
 def take_sample(topology: Topology, kind: int, partitions: int, size: int) -> Sample:
-    decoder, new_parser, sample = Decoder(topology), parsers(topology), Sample()
+    decoder, new_parser, sample = Decoder(topology), parsers(topology, INPUT_ROLES[kind]), Sample()
     decode: Any = decoder.instances if kind == INSTANCE else decoder.labels
     for records in _newest(topology, input_topics(topology)[kind], partitions, size, sample):
         values = [record.value() for record in records]

@@ -86,7 +86,7 @@ CATALOGUE = {
     "Are labels joining?": [
         Metric("instances_in_total", SHARD, lambda shard: shard["instances"]["in"], "Records of the instances topic."),
         Metric("instances_total", SHARD, lambda shard: _fates(shard["instances"]),
-               "What became of them: predicted, duplicate, rejected or skipped.", by=("fate",)),
+               "What became of them: predicted, history, duplicate, rejected or skipped.", by=("fate",)),
         Metric("labels_in_total", SHARD, lambda shard: shard["labels"]["in"], "Records of the labels topic."),
         Metric("labels_total", SHARD, lambda shard: _fates(shard["labels"]),
                "What became of them: joined, duplicate, corrected, withdrawn, unmatched, rejected or skipped.",

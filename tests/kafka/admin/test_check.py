@@ -61,6 +61,21 @@ def test_it_refuses_a_state_topic_that_deletes_and_a_group_that_is_taken(app):
     assert "Other consumers use the group" in group
 
 
+@pytest.mark.parametrize("role", ["predictions", "control", "state"])
+def test_it_refuses_a_topic_whose_records_may_not_be_large_enough(app, role):
+    app.create_topic(role, config={"max.message.bytes": "500000", "cleanup.policy": "compact"})
+    [failure] = failures(command(app, "check"))
+    assert f"{app.topic(role)}: max.message.bytes is 500,000" in failure
+
+
+@pytest.mark.parametrize(
+    "setting", ["session.timeout.ms=5", "session.timeout.ms=3000000", "transaction.timeout.ms=9000000"]
+)
+def test_it_refuses_a_timeout_that_the_brokers_would(app, setting):
+    [failure] = failures(command(app, "check", overrides=[f"kafka.{setting}"]))
+    assert f"kafka.{setting.replace('=', ' is ')}, and the brokers have" in failure
+
+
 def test_it_says_once_that_no_broker_answers(app, monkeypatch):
     monkeypatch.setattr("stream_app.kafka.admin.access.SECONDS", 0.6)
     result = command(app, "check", overrides=[f"kafka.bootstrap.servers=127.0.0.1:{free_port()}"])

@@ -48,7 +48,13 @@ def test_both_sums_account_for_every_event():
     labels = [label(1, "a"), label(2, "a"), label(1, "a"), label(2, "b"), label(8, "a"), label(9, "a"), label(3, None)]
     reprise.process(instances + labels)
     read = scrape(reprise)
-    assert read("instances_total", "fate") == {"predicted": 3, "duplicate": 1, "rejected": 1, "skipped": 1}
+    assert read("instances_total", "fate") == {
+        "predicted": 3,
+        "history": 0,
+        "duplicate": 1,
+        "rejected": 1,
+        "skipped": 1,
+    }
     assert read("instances_in_total") == len(instances)
     fates = {"joined": 2, "duplicate": 1, "corrected": 1, "withdrawn": 0, "unmatched": 1, "rejected": 1, "skipped": 0}
     assert read("labels_total", "fate") == fates
