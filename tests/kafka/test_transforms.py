@@ -14,7 +14,7 @@ from stream_app.events.decoding.decoder import Decoder
 from stream_app.events.redaction import redacted
 from stream_app.settings.loading import load_topology
 from tests.kafka.operating import command, failures
-from tests.kafka.shards import DrivenShard, stored_statistics, topology_of
+from tests.kafka.shards import DrivenShard, stored_statistics
 from tests.schemas import assert_valid
 
 RECIPES = Path(__file__).parents[2] / "docs" / "recipes"
