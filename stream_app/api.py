@@ -38,6 +38,7 @@ LAYOUT = Fields(
     time=Json(int),
     parts=ListOf(Fields(name=Json(str), data=Values(np.uint8, None))),
 )
+NOT_SAVED: Any = {"kafka": True, "registry": True, "messages": {role: {"transform"} for role in ROLES}}
 
 
 class Results(NamedTuple):
@@ -106,10 +107,10 @@ class Reprise:
         return self.engine.statistics(models)
 
     def save(self) -> bytes:
-        """All of the state, with the topology but for `kafka.*` and `registry.*`, which may hold secrets."""
+        """All of the state, with the topology but for transforms, and `kafka.*` and `registry.*` with their secrets."""
         self.engine.erase_all()
         parts = [(part.name, np.frombuffer(part.read(), np.uint8)) for part in self.engine.parts()]
-        topology = self.engine.topology.model_dump(mode="json", exclude={"kafka", "registry"})
+        topology = self.engine.topology.model_dump(mode="json", exclude=NOT_SAVED)
         return pack(LAYOUT.dump((topology, self._offset, self._time, parts)))
 
     @classmethod

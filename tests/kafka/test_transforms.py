@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from stream_app import Reprise
-from stream_app.errors import SettingsError
+from stream_app.core.state.packing import pack, unpack
+from stream_app.errors import SettingsError, StateError
 from stream_app.events.batch import INSTANCE, SKIPPED
 from stream_app.events.decoding.decoder import Decoder
 from stream_app.events.redaction import redacted
@@ -67,10 +68,22 @@ def test_debeziums_records_join_and_an_exception_is_a_dead_letter(application):
     assert [counts["labels"][fate] for fate in ("joined", "withdrawn", "skipped")] == [3, 1, 4]
 
     # Nothing that is stored names the code, so nothing that is loaded can run it.
-    assert not any(b"debezium" in (record.value() or b"") for record in app.records("state"))
+    assert not any(b"debezium:" in (record.value() or b"") for record in app.records("state"))
     reprise = Reprise("static", DEBEZIUM)
     reprise.predict(1, {"x": 1})
-    assert b"debezium" not in reprise.engine.export_model("default") + reprise.save()
+    assert b"debezium:" not in reprise.engine.export_model("default") + reprise.save()
+
+
+def test_a_saved_file_that_has_been_made_to_name_code_runs_none(tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+    saved = unpack(Reprise("static").save())
+    saved["topology"]["messages"]["instances"]["transform"] = "planted:run"
+    assert len(Reprise.load(pack(saved)).predict(1, {"x": 1}).predictions) == 1
+
+    saved["topology"]["strategy"]["learner"] = {"kind": "scikit-learn", "estimator": "planted.Run"}
+    with pytest.raises(StateError, match="sklearn"):
+        Reprise.load(pack(saved))
 
 
 def test_a_failure_quotes_nothing_where_fields_are_excluded():

@@ -42,9 +42,8 @@ def compiled(sources: Mapping[str, str], root: str) -> list[FileDescriptorProto]
         command = [sys.executable, "-m", "grpc_tools.protoc", *options, root]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=COMPILE_SECONDS)
         if done.returncode:
-            raise ValueError(
-                f"protoc says: {' '.join(LOG_LINE.sub('', done.stderr).replace(f'{folder}/', '').split())}"
-            )
+            words = LOG_LINE.sub("", done.stderr).replace(f"{folder}/", "").split()
+            raise ValueError(f"protoc says: {' '.join(words)}")
         return list(FileDescriptorSet.FromString(outputs.read_bytes()).file)
 
 

@@ -12,6 +12,8 @@ from tests.core.state.make_fixtures import CASES, FIXTURES
 RELEASED_FORMATS = 1
 STORED = sorted(path for name in CASES for path in FIXTURES.glob(f"*/{name}.gz"))
 
+NEW_FATES = {"instances": {"history": 0}, "labels": {"withdrawn": 0}}
+
 
 def agreement(predictions, expected):
     """Not all: another version or CPU may compute other probabilities."""
@@ -37,7 +39,7 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
     reprise, held = Reprise.load(fixture["state"].tobytes()), fixture["statistics"]
     opened = reprise.statistics()
     for fact in ("instances", "labels", "memory", "label_requests", "drift_events"):
-        assert opened[fact] == ({"withdrawn": 0} | held[fact] if fact == "labels" else held[fact])
+        assert opened[fact] == (NEW_FATES[fact] | held[fact] if fact in NEW_FATES else held[fact])
     for fact in ("seen", "version", "checkpoints", "served", "carried"):
         assert_holds(opened["models"]["default"][fact], held["models"]["default"][fact])
     assert agreement(reprise.process(fixture["messages"]).predictions, fixture["predictions"]) > 0.9
