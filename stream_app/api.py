@@ -38,7 +38,7 @@ LAYOUT = Fields(
     time=Json(int),
     parts=ListOf(Fields(name=Json(str), data=Values(np.uint8, None))),
 )
-NOT_SAVED: Any = {"kafka": True, "registry": True, "messages": {role: {"transform"} for role in ROLES}}
+NOT_SAVED: Any = {"kafka": True, "registry": True, "messages": {role: {"transform"} for role in ROLES.values()}}
 
 
 class Results(NamedTuple):
