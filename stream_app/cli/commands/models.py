@@ -134,13 +134,34 @@ def import_model(
 ) -> None:
     """Load a model from a file, in place of any of that name. It creates the topics that are missing."""
     settings = chosen_topology(topology, overrides, bootstrap_servers)
-    from stream_app.kafka.admin.steering import exported_name
+    from stream_app.engine.models.exports import open_export
     from stream_app.kafka.topics import ensure_topics
 
-    payload = file.read_bytes()
-    saved_as = exported_name(payload, settings)
+    saved, opened = open_export(file.read_bytes(), settings)
     ensure_topics(settings)
-    _command(settings, wait, payload, action="import", model=model or saved_as, id=command_id)
+    # An older file may spell what these settings hide, and the control topic would keep it.
+    payload = saved._replace(model=opened.state()).packed()
+    _command(settings, wait, payload, action="import", model=model or saved.name, id=command_id)
+
+
+@models.command()
+def forget(
+    value: Annotated[str, typer.Argument(metavar="FIELD=VALUE", help="As in card.pan=4111111111111111.")],
+    wait: Wait = WAIT_SECONDS,
+    command_id: CommandId = None,
+    topology: TopologyName = None,
+    overrides: Overrides = None,
+    bootstrap_servers: BootstrapServers = None,
+) -> None:
+    """Erase a value from every model: its history, its weights, and the kept instances that hold it."""
+    field, _, value = value.partition("=")
+    if not field.strip() or not value.strip():
+        raise RepriseError("Give a feature's dotted name and a value, as in card.pan=4111111111111111.")
+    settings = chosen_topology(topology, overrides, bootstrap_servers)
+    from stream_app.events.features.forgetting import hashed_value
+
+    payload = hashed_value(field.strip(), value).model_dump_json().encode()
+    _command(settings, wait, payload, action="forget", model="*", id=command_id)
 
 
 def _steering(settings: "Topology") -> "Steering":

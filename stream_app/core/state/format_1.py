@@ -217,7 +217,7 @@ def _strategy(tree: Tree) -> Tree:
 
 
 def _model(tree: Tree) -> Tree:
-    return {"schema": _schema(tree["schema"]), "strategy": _strategy(tree["strategy"])}
+    return {"schema": _schema(tree["schema"]), "strategy": _strategy(tree["strategy"]), "classes": 0}
 
 
 def _head(tree: Tree) -> Tree:

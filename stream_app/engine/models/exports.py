@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from stream_app.core.state.layout import UNCHECKED, Count, Json, dump, layout_of, stored
+from stream_app.core.state.layout import UNCHECKED, Count, Json, dump, layout_of, require, stored
 from stream_app.core.state.packing import Tree, pack, unpack
 from stream_app.core.state.upgrade import read
 from stream_app.engine.compatibility import refuse_incompatible
@@ -47,4 +47,6 @@ def open_export(data: bytes, topology: Topology) -> tuple[Export, Model]:
         raise StateError(NO_EXPORT)
     export = layout_of(Export).load({key: part for key, part in read(data, "export").items() if key not in MARK})
     refuse_incompatible(export.identity, topology)
-    return export, Model(topology, export.model)
+    model = Model(topology, export.model)
+    require(model.classes <= len(export.classes), "lacks the names of some of its classes")
+    return export, model

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
     UNCHECKED,
+    Count,
     Fields,
+    Json,
     require,
 )
 from stream_app.core.state.packing import Tree
@@ -18,7 +20,7 @@ from stream_app.events.features.spellings import erase_hidden, scrub
 from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
 
-LAYOUT = Fields(schema=Schema, strategy=UNCHECKED)
+LAYOUT = Fields(schema=Schema, strategy=UNCHECKED, classes=Json(Count))
 # Measuring costs as much as twenty steps, so it waits until the steps or the shape have grown by one part in GROWTH.
 GROWTH, MOST_STEPS_UNMEASURED = 4, 2048
 
@@ -27,7 +29,8 @@ class Model:
     def __init__(self, topology: Topology, state: Tree = None) -> None:
         self._topology = topology
         self._shape: Shape | None = None
-        schema, strategy_state = (new_schema(), None) if state is None else LAYOUT.load(state)
+        self.classes: int
+        schema, strategy_state, self.classes = (new_schema(), None, 0) if state is None else LAYOUT.load(state)
         self.schema: Schema = schema
         self.was_scrubbed = scrub(schema, topology.features)
         require(state is None or strategy_state is not None, "has no strategy")
@@ -46,7 +49,7 @@ class Model:
         shape = shape_of(self.schema, classes)
         if shape != self._shape:
             self.strategy.reserve(shape)
-            self._shape = shape
+            self._shape, self.classes = shape, classes
             if any(now > then + then // GROWTH for now, then in zip(shape, self._measured_shape, strict=True)):
                 self._measure_at = 0
         reports = self.strategy.run(step_batch, start, stop)
@@ -57,7 +60,7 @@ class Model:
 
     def state(self) -> Tree:
         erase_hidden(self.schema)
-        return LAYOUT.dump((self.schema, self.strategy.state()))
+        return LAYOUT.dump((self.schema, self.strategy.state(), self.classes))
 
     def roll_back(self, strategy_state: Tree) -> None:
         """The schema stays: it only ever grows, and the waiting instances were encoded by it."""

@@ -10,7 +10,6 @@ import orjson
 from confluent_kafka import KafkaException, TopicPartition
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.models.exports import open_export
 from stream_app.errors import BrokerError, RepriseError, UnavailableError
 from stream_app.kafka import clients
 from stream_app.kafka.control import FOR_EVERY_SHARD, Command, send_command
@@ -113,8 +112,3 @@ class Steering:
                     event = orjson.loads(value)
                     events.setdefault(event.get("shard", 0), event)
         return list(events.values())
-
-
-def exported_name(payload: bytes, topology: Topology) -> str:
-    """The name that a model was exported under. Raises if no worker of this topology would take it."""
-    return open_export(payload, topology)[0].name

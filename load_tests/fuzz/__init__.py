@@ -1,0 +1,1 @@
+"""A seeded fuzz of all that reaches a shard from outside: messages, commands and model files."""
