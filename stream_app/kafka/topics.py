@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 
 from stream_app.errors import BrokerError, StateError, UnavailableError
@@ -104,12 +104,17 @@ class Cluster:
 
     def has_input_offsets(self) -> bool:
         """Whether the group has got past the start of an input. Kafka forgets this a week after its last commit."""
-        if self._embedded:
-            return False
-        group = ConsumerGroupTopicPartitions(self._topology.name)
-        asked = self._admin.list_consumer_group_offsets([group], request_timeout=CREATION_SECONDS)
-        places = self._answer(asked, f"describe the group {self._topology.name}").topic_partitions
-        return any(place.offset > 0 and place.topic in input_topics(self._topology) for place in places)
+        topics = [] if self._embedded else input_topics(self._topology)
+        places = [TopicPartition(topic, partition) for topic in topics for partition in range(self.partitions(topic))]
+        # Not the admin client's call, which can abort the process after a timeout (librdkafka issue 4605).
+        rules: dict[str, Any] = {"isolation.level": "read_uncommitted"}  # or it waits for open transactions
+        consumer = clients.consumer(self._topology, **rules)
+        try:
+            return bool(places) and any(place.offset > 0 for place in consumer.committed(places, CREATION_SECONDS))
+        except KafkaException as error:
+            raise self._explain(error.args[0], f"read the offsets of the group {self._topology.name}") from None
+        finally:
+            clients.close(consumer)
 
     def settings(self, kind: str, name: str) -> dict[str, str]:
         """Of a topic or a broker."""

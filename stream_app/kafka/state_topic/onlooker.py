@@ -12,7 +12,7 @@ from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.state_topic.compatibility import check_compatible
 from stream_app.kafka.state_topic.reader import StateReader
-from stream_app.kafka.state_topic.records import NO_MANIFEST
+from stream_app.kafka.state_topic.records import NO_MANIFEST, Manifest
 from stream_app.kafka.state_topic.recovery import Stored, recover
 from stream_app.kafka.state_topic.segment_cache import SegmentCache
 from stream_app.kafka.topic_watch import state_was_deleted
@@ -41,11 +41,14 @@ def copy_of_shard(topology: Topology, reader: StateReader) -> tuple[Engine, Stor
 def check_stored_state(topology: Topology, cluster: Cluster | None = None) -> None:
     """Raises StateError if the state is gone, too new or does not fit `topology`. It reads only the manifests."""
     cluster = cluster or Cluster(topology)
-    # Asked first, as a shard commits its first manifest before its first offsets.
-    has_run, topic = cluster.has_input_offsets(), state_topic(topology)
-    shards = range(min(topology.shards, cluster.partitions(topic)))
-    manifests = [found[1] for shard in shards if (found := read_state(topology, shard, StateReader.manifest))]
-    if has_run and not manifests:
+    topic = state_topic(topology)
+
+    def stored() -> list[Manifest]:
+        shards = range(min(topology.shards, cluster.partitions(topic)))
+        return [found[1] for shard in shards if (found := read_state(topology, shard, StateReader.manifest))]
+
+    # A shard commits its first manifest before its first offsets, and another worker may just have done both.
+    if not (manifests := stored()) and cluster.has_input_offsets() and not (manifests := stored()):
         raise state_was_deleted(topic)
     for manifest in manifests:
         check_compatible(manifest.settings, topology)
