@@ -70,7 +70,7 @@ class Scorer:
             self.totals[event["kind"]] += 1
             if event["kind"] == "drift":
                 self.drifts[event["model"]] += 1
-                self.totals["reuse"] += event["action"] == "reuse"
+            self.totals["reuse"] += (event["action"] == "reuse") - event.get("overturns", False)
 
     def _add_predictions(self, served: ChunkOutputs, predictions: Predictions) -> None:
         kinds, predicted = predictions.events["kind"], predictions.event

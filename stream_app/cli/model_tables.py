@@ -26,13 +26,13 @@ def model_list(models: Iterable[Model]) -> Iterator[str]:
 
 def model_details(model: Model) -> Iterator[str]:
     drifts = [row for row in model["drift_events"] if row["kind"] == "drift"]
-    reuses = sum(row["count"] for row in drifts if row["action"] == "reuse")
     yield from _table(
         [
             *([fact, model[fact]] for fact in ("model", "shard", "mode", "predictions", "version")),
             ["rolls back to", ", ".join(map(str, [*reversed(model["checkpoints"]), 0]))],
             ["concept", f"{model['gauges']['concept']:.0f}, of {model['gauges']['concepts']:.0f} kept"],
-            ["drifts", f"{sum(row['count'] for row in drifts)}, of which {reuses} reused a concept"],
+            ["drifts", sum(row["count"] for row in drifts)],
+            ["reuses", model["reuses"]],
             ["label requests", model["label_requests"]],
             ["share labelled", model["coverage"]],
             ["estimated accuracy", model["estimated_accuracy"]],

@@ -23,6 +23,13 @@ TERM = record(index=np.int32, value=np.float32, field=np.int16, kind=np.int16)
 TERMS_LAYOUT = RecordArray(TERM, "index value field kind", None)
 
 
+class TimeFeatures(NamedTuple):
+    """The dates and times, which never alarm. Each is one from its first sight."""
+
+    columns: frozenset[int] = frozenset()
+    fields: frozenset[int] = frozenset()  # as terms number them
+
+
 class Shape(NamedTuple):
     """How much room a model's arrays need. It may run ahead of the events, so it must never change a result."""
 
@@ -30,6 +37,11 @@ class Shape(NamedTuple):
     terms: int = 0
     fields: int = 0
     classes: int = 0
+    times: TimeFeatures = TimeFeatures()
+
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        return self[:4]
 
 
 class Column(NamedTuple):
@@ -40,5 +52,11 @@ class Column(NamedTuple):
 
 class Term(NamedTuple):
     """Names a category, a word or a bag's key in a drift event."""
+
+    number: int
+
+
+class TermField(NamedTuple):
+    """Names a whole category, text or bag, by a term's `field`."""
 
     number: int

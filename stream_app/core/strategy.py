@@ -6,18 +6,23 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from stream_app.core.compiled import Array
 from stream_app.core.erasure import Erasure
-from stream_app.core.rows import Column, Shape, Term
+from stream_app.core.rows import Column, Shape, Term, TermField
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 
+Evidence = Literal["labels", "inputs"]
+Action = Literal["new", "reuse", "none"]
+How = Literal["mean", "spread", "missing", "stuck", "share"]
+
 
 class Moved(NamedTuple):
-    """A number's mean, or a term's share of the instances, on each side of a drift."""
+    """A feature's mean, standard deviation or share of the instances, on each side of a drift."""
 
-    feature: Column | Term
+    feature: Column | Term | TermField
+    how: How
     before: float
     after: float
-    label: int | None  # the class within which it moved, unless it moved overall
+    label: int | None = None  # the class within which it moved, unless it moved overall
 
 
 @dataclass(frozen=True)
@@ -26,14 +31,16 @@ class Change:
 
     step: int
     kind: Literal["warning", "cleared", "drift"]
-    evidence: Literal["labels", "inputs"]
+    evidence: Evidence
     from_concept: int
     to_concept: int
-    action: Literal["new", "reuse", "none"] = "none"
+    action: Action = "none"
     began_position: int | None = None
     error_before: float | None = None
     error_after: float | None = None
     changed: Sequence[Moved] = ()
+    label: int | None = None  # the class whose recall fell; the errors are then those of that class
+    overturns: bool = False  # the last reuse was wrong
 
 
 class PastRequest(NamedTuple):

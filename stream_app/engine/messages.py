@@ -24,6 +24,11 @@ def _short(number: float | None) -> float | None:
     return float(f"{number:.6g}") if number is not None and math.isfinite(number) else None
 
 
+def _coarse(number: float) -> float | None:
+    """The mean of a number that hardly varies is the number itself, which may be a card, an account or a place."""
+    return float(f"{number:.{4 if abs(number) < 1e5 else 3}g}") if math.isfinite(number) else None
+
+
 def _whole(number: int | None) -> int | None:
     return None if number is None else int(number)
 
@@ -46,9 +51,9 @@ def plain_event(kind: str, position: int, concept: int | None, **details: Any) -
 
 def change_event(change: Change, position: int, schema: Schema, rows: int, classes: Sequence[str]) -> Message:
     changed = [
-        {"feature": feature_name(schema, feature, rows), "before": _short(before), "after": _short(after)}
+        {"feature": feature_name(schema, feature, rows), "how": how, "before": _coarse(before), "after": _coarse(after)}
         | ({} if label is None else {"class": classes[label]})
-        for feature, before, after, label in change.changed
+        for feature, how, before, after, label in change.changed
     ]
     return plain_event(
         change.kind,
@@ -61,6 +66,8 @@ def change_event(change: Change, position: int, schema: Schema, rows: int, class
         error_before=_short(change.error_before),
         error_after=_short(change.error_after),
         changed=changed,
+        **({} if change.label is None else {"class": classes[change.label]}),
+        **({"overturns": True} if change.overturns else {}),
     )
 
 

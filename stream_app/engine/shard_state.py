@@ -36,6 +36,7 @@ from stream_app.settings.topology import Topology
 
 HEAD = "head"
 ALL_MODELS = "all"
+OVERTURNED = "overturned"  # among the counts of drift events: the reuses that were taken back
 
 
 HEAD_LAYOUT = Fields(
@@ -85,7 +86,8 @@ class ShardState:
         key = f"{event['kind']}/{event['evidence']}/{event['action']}"
         for owner in (str(model), ALL_MODELS):
             counts = self.drift_counts.setdefault(owner, {})
-            counts[key] = counts.get(key, 0) + 1
+            for counted in (key, OVERTURNED) if event.get("overturns") else (key,):
+                counts[counted] = counts.get(counted, 0) + 1
         return {"event_id": f"{name}-{record['drift_events']}", "model": name} | event
 
     def request(self, id_: str, model: int, reason: int, time: int) -> Message:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.core.rows import Shape
 from stream_app.engine.models.directory import MODES
 from stream_app.engine.quality.figures import quality_of
 from stream_app.engine.quality.scores import DELAY_EDGES
-from stream_app.engine.shard_state import ALL_MODELS, ShardState
+from stream_app.engine.shard_state import ALL_MODELS, OVERTURNED, ShardState
 from stream_app.events.batch import INSTANCE, LABEL, REJECTED, SKIPPED
 from stream_app.events.features.names import shape_of
 
@@ -43,7 +44,7 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
     memory, models, features = shard.topology.memory, shard.topology.models, shard.topology.features
     admission, encoding = shard.admission, shard.encoder.counts()
     shapes = [shape_of(model.schema, 0) for model in shard.cache.ready()]
-    columns, terms = (max((shape[axis] for shape in shapes), default=0) for axis in (0, 1))
+    columns, terms = (max((getattr(shape, size) for shape in shapes), default=0) for size in ("columns", "terms"))
     classes = int(admission.directory.models["labelled_codes"].max(initial=0))
     gauges, largest = shard.cache.gauges(), max((model.size for model in shard.cache.ready()), default=0)
     bounds = {
@@ -70,7 +71,14 @@ def _drift_counts(shard: ShardState, owner: str) -> list[Statistics]:
     return [
         dict(zip(("kind", "evidence", "action"), key.split("/"), strict=True), count=count)
         for key, count in shard.drift_counts.get(owner, {}).items()
+        if key != OVERTURNED
     ]
+
+
+def _reuses(shard: ShardState, owner: str) -> int:
+    """The returns to a known concept that have not been taken back."""
+    counts = shard.drift_counts.get(owner, {})
+    return max(0, sum(count for key, count in counts.items() if key.endswith("/reuse")) - counts.get(OVERTURNED, 0))
 
 
 def model_statistics(shard: ShardState, number: int) -> Statistics:
@@ -85,7 +93,8 @@ def model_statistics(shard: ShardState, number: int) -> Statistics:
         "label_requests": int(shard.budgets[number]["spent"]),
         "budget_credit": float(min(shard.budgets[number]["credit"], shard.topology.labelling.burst)),
         "checkpoints": shard.cache.checkpoints.versions(number),
-        "shape": shape_of(model.schema, int(record["classes"]))._asdict(),
+        "shape": dict(zip(Shape._fields, shape_of(model.schema, int(record["classes"])).sizes, strict=False)),
+        "reuses": _reuses(shard, str(number)),
         "gauges": {name: float(value) for name, value in model.strategy.gauges().items()},
         "drift_events": _drift_counts(shard, str(number)),
         **quality_of(shard.scores, number, classes),
@@ -107,6 +116,7 @@ def shard_statistics(shard: ShardState, models: int | None) -> Statistics:
         "label_requests": int(shard.budgets["spent"].sum()),
         "label_delay": {"edges": (DELAY_EDGES / 1000).tolist(), "counts": delays, "sum": delay_sum / 1000},
         "drift_events": _drift_counts(shard, ALL_MODELS),
+        "reuses": _reuses(shard, ALL_MODELS),
         "bounds": _bounds(shard, counts, sizes),
         "modes": {mode: int((modes == number).sum()) for number, mode in enumerate(MODES)},
         "models": {name: model_statistics(shard, number) for number, name in enumerate(names[:models])},

@@ -51,7 +51,7 @@ class Screen(Observer):
         self.figures = (
             f"{statistics['instances']['predicted']:,} predictions, {statistics['labels']['joined']:,} labels, "
             f"recent accuracy {percent(accuracy)}, drifts {sum(count['count'] for count in drifts)}, "
-            f"reuses {sum(count['count'] for count in drifts if count['action'] == 'reuse')}"
+            f"reuses {statistics['reuses']}"
         )
         self._trend = (self._trend + BARS[round(max(0, 2 * (accuracy or 0) - 1) * (len(BARS) - 1))])[-TREND_SECONDS:]
         if self.console.is_terminal:

@@ -17,10 +17,8 @@ ALARM_NAMES = {
     "held_labels": "pending_labels",
     "held_products": "pending_products",
     "held_squares": "pending_squares",
-    "suspect_blocks": "warning_blocks",
     "usual_errors": "baseline_errors",
     "usual_labels": "baseline_labels",
-    "watch": "test",
 }
 POOL_NAMES = {
     "axes": "moments",
@@ -48,6 +46,8 @@ EXAMPLE_NAMES = {
     "surveyed_at": "refitted_at",
     "tally": "counts",
 }
+# Format 1 watched other statistics of the inputs, and no recall. These tests take new baselines.
+FRESH_TESTS = {"inputs": None, "errors": None}
 PAPER_NAMES = {"suspects": "warning_window", "tally": "counts", "watch": "tracker"}
 # Format 1 stored copies of these settings.
 ALARM_SETTINGS = ("limit", "threshold", "vote_threshold")
@@ -149,12 +149,16 @@ def _members(committees: Tree, context: Tree) -> Tree:
     }
 
 
+def _reporter(tree: Tree) -> Tree:
+    return tree["announced"] | {"last_faults": [], "last_recall": -1, "is_reusing": False, "past_shifts": []}
+
+
 def _adaptive(tree: Tree) -> Tree:
     model = tree["model"]
     committees, context, served = model["committees"], model["surroundings"], model["served"]
     return {
         "blend_inputs": BLEND_INPUTS,
-        "reported": tree["announced"],
+        "reported": _reporter(tree),
         "model": {
             "examples": _renamed(model["examples"], EXAMPLE_NAMES, ALARM_SETTINGS)
             | {"term_slots": _term_slots(committees["tables"])},
@@ -175,7 +179,8 @@ def _adaptive(tree: Tree) -> Tree:
             },
             "blend": model["blend"],
             "pool": _renamed(model["pool"], ALARM_NAMES | POOL_NAMES, ALARM_SETTINGS),
-            **_renamed({name: model[name] for name in ("inputs", "choice")}, ALARM_NAMES, ALARM_SETTINGS),
+            "sampler": _renamed(model["choice"], ALARM_NAMES),
+            **FRESH_TESTS,
         },
     }
 
@@ -212,7 +217,7 @@ def _strategy(tree: Tree) -> Tree:
         return _adaptive(tree)
     if "watched" in tree:
         arrays = _renamed(tree["watched"], ALARM_NAMES, ALARM_SETTINGS)
-        return {"model": {"cusum": arrays.pop("errors"), **arrays}, "reported": tree["announced"]}
+        return {"model": {"cusum": arrays.pop("errors"), **arrays} | FRESH_TESTS, "reported": _reporter(tree)}
     return _paper_part(tree)
 
 

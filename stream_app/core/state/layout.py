@@ -121,6 +121,19 @@ class ListOf(Layout):
         return [checked_part(str(at), self._item, item, template, lengths) for at, item in enumerate(tree)]
 
 
+class OrFresh(Layout):
+    """A `stored` class that a migration may leave as None, to start afresh."""
+
+    def __init__(self, kind: type) -> None:
+        self._layout = layout_of(kind)
+
+    def dump(self, value: Any) -> Tree:
+        return self._layout.dump(value)
+
+    def checked(self, tree: Tree, template: Any, lengths: Lengths) -> Any:
+        return template if tree is None else self._layout.checked(tree, template, lengths)
+
+
 class Fields(Layout):
     """A tuple, stored as a mapping. Each keyword is a stored name, with a layout or a `stored` class."""
 

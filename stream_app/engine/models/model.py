@@ -14,7 +14,7 @@ from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Change, PastRequest, Strategy
 from stream_app.engine.models.sizes import size_of
-from stream_app.events.features.names import shape_of
+from stream_app.events.features.names import shape_of, time_features
 from stream_app.events.features.schema import Schema, new_schema
 from stream_app.events.features.spellings import erase_hidden, scrub
 from stream_app.settings.topology import Topology
@@ -48,9 +48,12 @@ class Model:
     def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Change | PastRequest]:
         shape = shape_of(self.schema, classes)
         if shape != self._shape:
-            self.strategy.reserve(shape)
+            if self._shape is None or (shape.columns, shape.fields) != (self._shape.columns, self._shape.fields):
+                self._times = time_features(self.schema)
+            self.strategy.reserve(shape._replace(times=self._times))
             self._shape, self.classes = shape, classes
-            if any(now > then + then // GROWTH for now, then in zip(shape, self._measured_shape, strict=True)):
+            sizes = zip(shape.sizes, self._measured_shape.sizes, strict=True)
+            if any(now > then + then // GROWTH for now, then in sizes):
                 self._measure_at = 0
         reports = self.strategy.run(step_batch, start, stop)
         self._steps += stop - start

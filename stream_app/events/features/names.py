@@ -1,6 +1,10 @@
 """Reads names and types back out of a schema."""
 
-from stream_app.core.rows import BAG_KEY, WORD, Column, Shape, Term
+import numpy as np
+
+from stream_app.core.compiled.hashing import ABSENT
+from stream_app.core.rows import BAG_KEY, WORD, Column, Shape, Term, TermField, TimeFeatures
+from stream_app.events.features.calendar_names import is_calendar_name
 from stream_app.events.features.identifiers import spelled_digest
 from stream_app.events.features.schema import MAX_TERM_FIELDS, TYPE_NAMES, UNDECIDED, Schema
 from stream_app.events.features.spellings import SHOWN
@@ -14,11 +18,22 @@ def _field_name(schema: Schema, field: int) -> str:
     return _text(schema, schema.fields[field]["name_at"], schema.fields[field]["name_length"])
 
 
-def feature_name(schema: Schema, feature: Column | Term, rows: int) -> str:
+def _term_field_name(schema: Schema, number: int) -> str:
+    """A bag is named after the object that holds its keys, as in `counts.*`."""
+    fields = schema.fields[: schema.counts[0]["fields"]]
+    if len(own := np.flatnonzero(fields["term_field"] == number)):
+        return _field_name(schema, own[0])
+    key = (schema.groups["term_field"][fields["group"]] == number).argmax()
+    return "".join(_field_name(schema, key).rpartition(".")[:2]) + "*"
+
+
+def feature_name(schema: Schema, feature: Column | Term | TermField, rows: int) -> str:
     """`amount` for a number or a bag's key, `shop=books` or `card=#3fa91c` for a category, `memo:#07d2be` for a word.
 
     It is named as it would have been after `rows` rows, so that the rest of the batch changes nothing.
     """
+    if isinstance(feature, TermField):
+        return _term_field_name(schema, feature.number)
     if isinstance(feature, Column):
         return _field_name(schema, schema.columns[feature.number])
     number, start, length, kind, digest, spelled_at = schema.terms[feature.number].item()
@@ -40,3 +55,10 @@ def feature_types(schema: Schema) -> dict[str, str]:
 def shape_of(schema: Schema, classes: int) -> Shape:
     _, _, _, columns, terms, term_fields, *_ = schema.counts.item()
     return Shape(columns, terms, min(term_fields, MAX_TERM_FIELDS), classes)
+
+
+def time_features(schema: Schema) -> TimeFeatures:
+    fields = schema.fields[: schema.counts[0]["fields"]]
+    used = np.flatnonzero((fields["column"] >= 0) | (fields["term_field"] >= 0)).tolist()
+    times = fields[[field for field in used if is_calendar_name(_field_name(schema, field))]]
+    return TimeFeatures(*(frozenset(times[name].tolist()) - {ABSENT} for name in ("column", "term_field")))

@@ -125,6 +125,7 @@ CATALOGUE = {
         Metric("drift_events_total", SHARD, _events_by_kind, "Drift events of all models.", by=("kind",)),
         Metric("model_drifts_total", MODEL, _drifts,
                "The model's drifts. The action reuse brings an earlier concept back.", by=("evidence", "action")),
+        Metric("model_reuses", MODEL, itemgetter("reuses"), "Returns to an earlier concept, less those overturned."),
         Metric("model_concept", MODEL, lambda model: model["gauges"]["concept"], "The number of the concept in use."),
         Metric("model_concepts", MODEL, lambda model: model["gauges"]["concepts"], "The concepts that it keeps."),
         Metric("model_version", MODEL, itemgetter("version"), "The labels that it has learned."),

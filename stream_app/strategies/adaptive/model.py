@@ -9,7 +9,7 @@ from stream_app.core.compiled import Array
 from stream_app.core.compiled.arrays import resized
 from stream_app.core.erasure import Erasure, erased_parts
 from stream_app.core.rows import Shape
-from stream_app.core.state.layout import Values, require, stored
+from stream_app.core.state.layout import OrFresh, Values, require, stored
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
 from stream_app.strategies.adaptive.blend import EXTRA_ROWS, carried_over, new_blend
 from stream_app.strategies.adaptive.concepts.pool import FIRST_CONCEPT_BLEND, Pool
@@ -23,7 +23,8 @@ from stream_app.strategies.adaptive.members import MEMBERS
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS, absent_bits
 from stream_app.strategies.adaptive.served import ServedLogits
 from stream_app.strategies.alarms.error_cusum import threshold_for
-from stream_app.strategies.alarms.input_shift import InputShift
+from stream_app.strategies.alarms.inputs.input_test import InputTest
+from stream_app.strategies.alarms.served_errors import ServedErrors
 from stream_app.strategies.labelling.uncertainty import SAMPLER_LAYOUT, new_sampler
 
 FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
@@ -36,7 +37,8 @@ FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
     served=ServedLogits,
     blend=Values(np.float32, None, "blend input"),
     pool=Pool,
-    inputs=InputShift,
+    inputs=OrFresh(InputTest),
+    errors=OrFresh(ServedErrors),
     sampler=SAMPLER_LAYOUT,
 )
 class AdaptiveModel(NamedTuple):
@@ -46,7 +48,8 @@ class AdaptiveModel(NamedTuple):
     served: ServedLogits
     blend: Array
     pool: Pool
-    inputs: InputShift
+    inputs: InputTest
+    errors: ServedErrors
     sampler: Array  # chooses the labels to request
 
     @classmethod
@@ -60,7 +63,8 @@ class AdaptiveModel(NamedTuple):
             ServedLogits.create(BLEND_INPUTS, TREND_PARTS),
             FIRST_BLEND.copy(),
             Pool.create(threshold_for(every), math.log(every / VOTE_BLOCK) if settings.label_free_vote else math.inf),
-            InputShift.create(every),
+            InputTest.create(every),
+            ServedErrors.create(every),
             new_sampler(seed ^ 0x5555),
         )
 
@@ -73,6 +77,7 @@ class AdaptiveModel(NamedTuple):
             examples=self.examples._replace(term_slots=term_slots),
             ensembles=self.ensembles.reserved(shape.classes, len(term_slots.slots)),
             averages=resized(self.averages, features),
+            errors=self.errors.with_room(shape.classes),
             served=self.served.with_room(shape.classes, TREND_PARTS * features),
             pool=self.pool._replace(profiles=self.pool.profiles.with_room(features, shape.terms)),
         )

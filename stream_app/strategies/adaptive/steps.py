@@ -2,6 +2,7 @@
 
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.steps import PREDICT, StepBatch, numbers_of, serve, terms_of
 from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
 from stream_app.strategies.adaptive.concepts.pool import Pool
@@ -25,12 +26,14 @@ from stream_app.strategies.adaptive.scratch import Scratch
 from stream_app.strategies.adaptive.served import NOT_KEPT, keep_logits, lacks_places, take_logits
 from stream_app.strategies.adaptive.training import correct, train
 from stream_app.strategies.alarms.error_cusum import DRIFT, QUIET
-from stream_app.strategies.alarms.input_shift import finds_signals, observe_instance
+from stream_app.strategies.alarms.inputs.input_test import has_room_for, observe_instance
+from stream_app.strategies.alarms.label_order import is_fair_sample
+from stream_app.strategies.alarms.served_errors import observe_served
 from stream_app.strategies.labelling.uncertainty import choose
 from stream_app.strategies.row_log import finds_room
 
 # Why `advance` stopped, beside the verdicts on the active concept.
-NEEDS_ROOM, NEEDS_SLOTS, INPUTS_SHIFTED, VOTED = range(OUTDONE + 1, OUTDONE + 5)
+ERRORS_ROSE, OVERRULED, NEEDS_ROOM, NEEDS_SLOTS, INPUTS_STOPPED, VOTED = range(OUTDONE + 1, OUTDONE + 7)
 MOST_CONTRARY_LABELS = 32  # labels that fit the active concept overrule the inputs' vote: fewer undo a right vote too
 
 
@@ -103,6 +106,20 @@ def _train_active_concept(model: AdaptiveModel, scratch: Scratch, newest: int, r
 
 
 @part
+def _judge(model: AdaptiveModel, scratch: Scratch, step: Record, instance: Record, row: Row, number: int) -> int:
+    """The verdict of a label on the active concept, or else on the predictions that were served."""
+    is_fair, verdict = is_fair_sample(model.errors.order[0], step), QUIET
+    if step.position >= model.pool.state[0].from_position:
+        verdict = select_concept(model.pool, model.ensembles, row, number, step, instance.reason, is_fair, scratch)
+    was_wrong = instance.served != step.label
+    if instance.served != NO_CLASS and observe_served(model.errors, step, was_wrong, is_fair, True):
+        # In a warning window, the concept's own test may be about to find the same change.
+        is_awaited = verdict != QUIET or model.pool.cusums[model.pool.state[0].active].is_warning
+        return verdict if is_awaited else ERRORS_ROSE
+    return verdict
+
+
+@part
 def _learn(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row) -> int:
     step, examples, state = batch.steps[index], model.examples, model.pool.state[0]
     classes, verdict = int(step.classes), QUIET
@@ -111,15 +128,13 @@ def _learn(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int,
     number = keep(examples, batch, step)
     if not step.is_correction:
         _learn_from_served(model, scratch, step, row)
-        if step.position >= state.from_position:
-            reason = batch.instance_records[step.slot].reason
-            verdict = select_concept(model.pool, model.ensembles, row, number, step, reason, scratch)
+        verdict = _judge(model, scratch, step, batch.instance_records[step.slot], row, number)
     train(model.ensembles, GENERALIST, examples, number, row, classes, scratch)
     if model.pool.cusums[state.active].pending == 0 and verdict < DRIFT:
         _train_active_concept(model, scratch, number, row, classes)
         state.contrary_labels += step.position >= state.voted_at
-        if state.contrary_labels >= MOST_CONTRARY_LABELS:
-            state.serving = state.active
+        if state.contrary_labels >= MOST_CONTRARY_LABELS and state.serving != state.active and verdict == QUIET:
+            return OVERRULED
     return verdict
 
 
@@ -131,7 +146,7 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
         step = batch.steps[index]
         if examples.counts[0].count >= examples.counts[0].refit_at or lacks_places(model.served):
             return index, NEEDS_ROOM
-        if not (finds_signals(model.inputs, step) if step.kind == PREDICT else finds_room(examples.log, step)):
+        if not (has_room_for(model.inputs, step) if step.kind == PREDICT else finds_room(examples.log, step)):
             return index, NEEDS_ROOM
         numbers, terms = numbers_of(batch, step), terms_of(batch, step)
         weights = step.classes * len(model.ensembles.progress)
@@ -148,7 +163,7 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
         if step.kind == PREDICT:
             _predict(model, scratch, batch, index, row)
             if observe_instance(model.inputs, batch, step):
-                return index + 1, INPUTS_SHIFTED
+                return index + 1, INPUTS_STOPPED
             if _hold_vote(model.pool, row, step.position):
                 return index + 1, VOTED
         else:

@@ -11,15 +11,15 @@ from stream_app.core.state.packing import Tree
 from stream_app.core.steps import PREDICT, StepBatch
 from stream_app.core.strategy import Change, Traits
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
-from stream_app.strategies.adaptive.concept_changes import follow_inputs, follow_labels, with_new_concept
+from stream_app.strategies.adaptive.concept_changes import ConceptChanges, with_new_concept
 from stream_app.strategies.adaptive.concepts.vote import follow_scaler
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS
 from stream_app.strategies.adaptive.scratch import scratch_for
 from stream_app.strategies.adaptive.served import lacks_places
-from stream_app.strategies.adaptive.steps import INPUTS_SHIFTED, NEEDS_ROOM, NEEDS_SLOTS, VOTED, advance
-from stream_app.strategies.alarms.error_cusum import CLEARED, QUIET, WARNING
-from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter, warning_event
+from stream_app.strategies.adaptive.steps import NEEDS_ROOM, NEEDS_SLOTS, advance
+from stream_app.strategies.alarms.error_cusum import QUIET
+from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter
 
 LAYOUT = Fields(model=AdaptiveModel, blend_inputs=Json(list[str]), reported=REPORTER_LAYOUT)
 
@@ -47,14 +47,10 @@ class Adaptive:
                 self._make_room(batch.steps[start])
             elif event == NEEDS_SLOTS:
                 self._make_slots(batch, batch.steps[start])
-            elif event in (INPUTS_SHIFTED, VOTED):
-                changes += follow_inputs(model, self._reporter, start - 1, is_vote=event == VOTED)
-            elif event in (WARNING, CLEARED):
-                changes.append(warning_event(start - 1, event, model.pool.id_of("serving"), model.sampler))
             elif event != QUIET:
-                alarm = start - 1, batch.steps[start - 1], event
-                self._model, found = follow_labels(model, self._reporter, *alarm, self._settings, self._seed)
-                changes += found
+                follower = ConceptChanges(model, self._reporter, self._shape, self._settings.max_concepts, self._seed)
+                changes += follower.follow(event, start - 1, batch.steps[start - 1])
+                self._model = follower.model
         return changes
 
     def state(self) -> Tree:

@@ -110,7 +110,7 @@ def evidence_of_rise(rate: float, rise: float, is_wrong: bool) -> float:
 
 @part
 def independence(cusum: Record) -> float:
-    """What one label is weight, as a share of an independent one."""
+    """What one label is worth, as a share of an independent one."""
     correlation = min(0.9, max(0.0, cusum.residual_products / (cusum.residual_squares + 3.0)))
     return (1 - correlation) / (1 + correlation)
 
@@ -143,9 +143,12 @@ def clear_evidence(cusum: Record) -> None:
 
 
 @part
-def observe_error(cusum: Record, threshold: float, group: int, is_wrong: bool) -> int:
-    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, call `reset_baseline` or `clear_evidence`."""
-    rate, weight = baseline_rate(cusum, group), independence(cusum)
+def observe_error(cusum: Record, threshold: float, group: int, is_wrong: bool, is_fair: bool) -> int:
+    """Returns QUIET, WARNING, CLEARED or DRIFT. After a drift, call `reset_baseline` or `clear_evidence`.
+
+    A label that is no fair sample (see `label_order`) can take evidence away, and adds none.
+    """
+    rate, weight = baseline_rate(cusum, group), independence(cusum) * (is_fair or not is_wrong)
     for at, rise in enumerate(RISES):
         cusum.evidence[at] += weight * evidence_of_rise(rate, rise, is_wrong)
         cusum.labels[at] += 1

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from load_tests.accuracy.generated import Recipe, boxes, curves, planes
+from stream_app import Reprise
 from stream_app.settings.loading import load_topology
 from tests.engine.test_guarantees import run as run_in_batches
 from tests.messages import restored
@@ -138,3 +139,27 @@ def test_batches_and_restores_change_nothing_through_votes_wakings_and_late_clas
         assert run_in_batches(topology, stream, cuts, lambda engine, *_: restored(engine)) == expected
 
     check()
+
+
+def test_events_chain_from_concept_to_concept_and_an_overturned_reuse_is_not_counted():
+    """The inputs of the first season come back twice: with its rule, and then with a rule that is new."""
+    rows = seasons(0, 1, 0, 1, shift=3) + seasons(2, shift=0, seed=1)
+    result = run(rows, "default", delay=DELAY)
+    changes = [event for event in result.drift_events if event["from_concept"] != event["to_concept"]]
+    assert [(it["from_concept"], it["to_concept"], it["action"], it.get("overturns", False)) for it in changes] == [
+        *[(1, 2, "new", False), (2, 1, "reuse", False), (1, 2, "reuse", False)],
+        *[(2, 1, "reuse", False), (1, 3, "new", True)],
+    ]
+    reprise = Reprise()
+    reprise.process(messages(rows, DELAY))
+    assert result.summary["reuses"] == reprise.statistics()["reuses"] == 2
+
+
+def test_labels_that_fit_the_old_concept_take_a_vote_back():
+    moved = [row | {"level": row["level"] - 3} for row in seasons(1, shift=3, seed=1)]
+    result = run(seasons(0, 1, shift=3) + moved, "default", delay=DELAY)
+    vote, retraction = [event for event in result.drift_events if event["from_concept"] != event["to_concept"]][1:3]
+    assert (vote["action"], vote["to_concept"]) == ("reuse", 1)
+    assert [retraction[key] for key in ("kind", "from_concept", "to_concept", "overturns")] == ["cleared", 1, 2, True]
+    assert result.summary["reuses"] == 0
+    assert result.concepts[retraction["position"] + 1] == 2

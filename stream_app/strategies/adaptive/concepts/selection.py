@@ -53,7 +53,7 @@ def _may_be_duplicate(concept: Record) -> bool:
 
 @part
 def select_concept(
-    pool: Pool, ensembles: Ensembles, row: Row, number: int, step: Record, reason: int, scratch: Scratch
+    pool: Pool, ensembles: Ensembles, row: Row, number: int, step: Record, reason: int, is_fair: bool, scratch: Scratch
 ) -> int:
     """Returns the verdict on the active concept, which has not learned example `number` yet."""
     active, label, classes = pool.state[0].active, int(step.label), int(step.classes)
@@ -61,13 +61,15 @@ def select_concept(
     _predict(pool, ensembles, active, row, classes, scratch)
     best, likelihood = argmax(probabilities), probabilities[label]
     is_wrong = best != label
-    verdict = observe_error(cusum, pool.error_threshold, group_of(probabilities[best], reason), is_wrong)
+    verdict = observe_error(cusum, pool.error_threshold, group_of(probabilities[best], reason), is_wrong, is_fair)
     is_due = number % STRIDE == 0 or ensembles.progress[active].learned < YOUNG_BLEND
     if is_due and not (cusum.is_warning and cusum.pending > 2):
         learn_blend(pool.blends[active], scratch.logits[:CONCEPT_INPUTS], label, probabilities, scratch.blend_steps)
     for ensemble, concept in enumerate(pool.concepts):
         # A label that the active concept expected can give no other a high ratio, so most are spared the work.
-        is_surprise = likelihood < SURPRISE_BELOW and (cusum.pending > 1 or (number + ensemble) % STRIDE == 0)
+        is_surprise = likelihood < SURPRISE_BELOW and (
+            cusum.pending > 1 or not is_fair or (number + ensemble) % STRIDE == 0
+        )
         is_sample = (number + ensemble) % SAMPLE_STRIDE == 0 and cusum.pending == 0 and _may_be_duplicate(concept)
         if concept.id == VACANT or ensemble == active or not (is_surprise or is_sample or concept.log_ratio > 1):
             continue
@@ -85,6 +87,6 @@ def select_concept(
         concept.log_ratio_labels += 1
         if concept.log_ratio <= 0:
             concept.log_ratio = concept.fit = concept.log_ratio_labels = 0
-        if concept.log_ratio >= pool.error_threshold and concept.fit >= SURE_FIT and verdict != DRIFT:
+        if concept.log_ratio >= pool.error_threshold and concept.fit >= SURE_FIT and is_fair and verdict != DRIFT:
             verdict = OUTDONE
     return verdict

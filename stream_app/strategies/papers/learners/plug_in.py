@@ -118,7 +118,7 @@ class PlugIn:
 
     def state(self) -> Tree:
         estimator = state_of(self._estimator) if self._shape.classes else None
-        return LAYOUT.dump((estimator, self._replay.trimmed(), list(self._shape), self._moments))
+        return LAYOUT.dump((estimator, self._replay.trimmed(), list(self._shape.sizes), self._moments))
 
     def restored(self, state: Tree) -> Self:
         estimator, self._replay, shape, self._moments = LAYOUT.load(state, (None, self._replay, None, None))

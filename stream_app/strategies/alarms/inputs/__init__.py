@@ -1,0 +1,1 @@
+"""The test for a shift in the inputs, which needs no labels."""
