@@ -19,6 +19,7 @@ def main(faults: int = 200, instances: int = 2_000_000, seed: int = 0, broken_co
         result = run_chaos(plan, brokers, folder, partial(print, flush=True))
     for name, counts in {"faults": result.faults, **result.fates}.items():
         print(f"{counts.total():,} {name}:", ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common()))
+    print(f"{result.overtaking_corrections:,} of the corrections came before their instance")
     print("\n".join(f"VIOLATION: {violation}" for violation in result.violations) or "No violations.")
     raise typer.Exit(bool(result.violations))
 

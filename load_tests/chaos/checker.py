@@ -11,30 +11,35 @@ PROBE = "probe"  # the id of each model's last instance, sent after every label 
 
 
 class Checker:
-    """It assumes that no bound is reached, and that the labels of one id are in one partition."""
+    """It assumes that no bound is reached, that the labels of one id are in one partition, and that a correction
+    reaches its shard before its instance exactly if it was sent before it.
+    """
 
     def __init__(self, records: Records, budget: float) -> None:
         self._records, self._budget = records, budget
         self.fates = {"instances": Counter[str](), "labels": Counter[str]()}
         self._unreadable: set[tuple[str, int, int]] = set()
-        self._ids: dict[str, set[str]] = defaultdict(set)  # by model
-        self._label_fates: dict[str, Counter[str]] = defaultdict(Counter)  # by model
-        for model, id_, _ in self._readable("instances"):
+        self._ids: dict[str, dict[str, int]] = defaultdict(dict)  # by model, with the time that each was first sent
+        self._learned = Counter[str]()  # by model
+        for model, id_, _, sent_at in self._readable("instances"):
             self.fates["instances"]["duplicate" if id_ in self._ids[model] else "predicted"] += 1
-            self._ids[model].add(id_)
+            self._ids[model].setdefault(id_, sent_at)
         latest: dict[str, dict[str, str]] = defaultdict(dict)
-        for model, id_, label in self._readable("labels"):
+        self.overtaking_corrections = 0  # each replaces a label that was never learned
+        for model, id_, label, sent_at in self._readable("labels"):
             before, latest[model][id_] = latest[model].get(id_), label
             fate = "joined" if before is None else "duplicate" if before == label else "corrected"
+            overtakes = fate == "corrected" and sent_at < self._ids[model][id_]
             self.fates["labels"][fate] += 1
-            self._label_fates[model][fate] += 1
+            self.overtaking_corrections += overtakes
+            self._learned[model] += fate != "duplicate" and not overtakes
 
     def violations(self, metric: Callable[..., float]) -> list[str]:
         """`metric` sums a metric over the workers."""
         checks = self._predictions(), self._requests(metric), self._drift_events(), self._dead_letters()
         return [f"{count:,.0f} {what}" for check in (*checks, self._accounts(metric)) for count, what in check if count]
 
-    def _readable(self, role: str) -> Iterator[tuple[str, str, str]]:
+    def _readable(self, role: str) -> Iterator[tuple[str, str, str, int]]:
         for message in self._records(role):
             if message.value() is None:
                 self.fates[role]["skipped"] += 1
@@ -43,7 +48,7 @@ class Checker:
                 self._unreadable.add((message.topic(), message.partition(), message.offset()))
             else:
                 document = orjson.loads(message.value())
-                yield document["model"], document["id"], document.get("label")
+                yield document["model"], document["id"], document.get("label"), message.timestamp()[1]
 
     def _predictions(self) -> Iterator[tuple[float, str]]:
         served: dict[str, Counter[str]] = defaultdict(Counter)
@@ -57,14 +62,16 @@ class Checker:
             versions[model, message.partition()] = version
             if prediction["id"] == PROBE:
                 final_versions[model] = version
-        yield sum(len(ids - served[model].keys()) for model, ids in self._ids.items()), "predictions lost"
+        yield sum(len(ids.keys() - served[model].keys()) for model, ids in self._ids.items()), "predictions lost"
         yield sum(counts.total() - len(counts) for counts in served.values()), "predictions repeated"
-        yield sum(len(counts.keys() - self._ids[model]) for model, counts in served.items()), "predictions made up"
+        yield (
+            sum(len(counts.keys() - self._ids[model].keys()) for model, counts in served.items()),
+            "predictions made up",
+        )
         yield steps_back, "predictions by an older version of their model"
-        # A correction that overtakes its instance replaces the first label unlearned. The topics do not show which did.
-        models = [(final_versions.get(model, 0) - it["joined"], it) for model, it in self._label_fates.items()]
-        yield sum(max(0, excess - fates["corrected"]) for excess, fates in models), "labels learned twice"
-        yield sum(max(0, -excess) for excess, _ in models), "labels lost"
+        excesses = [final_versions.get(model, 0) - learned for model, learned in self._learned.items()]
+        yield sum(max(0, excess) for excess in excesses), "labels learned twice"
+        yield sum(max(0, -excess) for excess in excesses), "labels lost"
 
     def _requests(self, metric: Callable[..., float]) -> Iterator[tuple[float, str]]:
         requests = [(request["model"], request["id"]) for request in self._documents("label_requests")]

@@ -12,26 +12,39 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
+from load_tests.chaos.feeder import Feeder
 from load_tests.harness.application import Application
 from load_tests.harness.brokers import LocalBroker
+from load_tests.harness.proxy import END_TRANSACTION, Proxy
 from load_tests.harness.waiting import Value, wait_for
 from load_tests.harness.workers import Scrape, WorkerProcess
 
 FROZEN_SECONDS = 9  # past the session timeout
 SCRAPE_SECONDS = 0.2
+FREE_BYTES, FILLING_INSTANCES = 1000, 1000
 EXPECTED_ENDS = {0, -signal.SIGKILL, -signal.SIGTERM}
 
 
 class Faults:
     def __init__(
-        self, application: Application, brokers: list[LocalBroker], workers: int, traps: Path, seed: int, variant: str
+        self,
+        application: Application,
+        brokers: list[LocalBroker],
+        networks: list[Proxy],
+        feeder: Feeder,
+        traps: Path,
+        seed: int,
+        variant: str,
     ) -> None:
+        """Each worker reaches Kafka through one of `networks`, and its replacement through the same."""
+        self._networks, self._feeder = networks, feeder
+        self._restore_at: dict[Proxy, float] = {}
         self._application, self._brokers, self._traps = application, brokers, traps
         self._chance = random.Random(seed)
         self._program = [sys.executable, "-m", "load_tests.chaos.worker", str(traps), variant]
         self._thaw_at: dict[WorkerProcess, float] = {}
         self._struck = Counter[str]()
-        self.workers = [application.start_worker(program=self._program) for _ in range(workers)]
+        self.workers = [self._start_worker(index) for index in range(len(networks))]
         self.kinds: dict[str, Callable[[], None]] = {
             "kill mid-commit": partial(self._spring, "commit", signal.SIGKILL),
             "kill mid-snapshot": partial(self._spring, "snapshot", signal.SIGKILL),
@@ -41,6 +54,12 @@ class Faults:
             "kill at any time": lambda: self._owner().kill(),
             "leave and join": lambda: self._owner().process.terminate(),
             "restart a broker": self._restart_broker,
+            "reset the connections": lambda: self._network(0).reset(),
+            "cut the network": self._cut,
+            "hold all packets": lambda: setattr(self._network(), "is_silent", True),
+            "lose commits' replies": lambda: setattr(self._network(), "cuts_reply", END_TRANSACTION.__eq__),
+            "slow the link": self._slow_down,
+            "fill the disk": self._fill_disk,
         }
 
     def wait_for(self, check: Callable[[], Value | None], what: str) -> Value:
@@ -67,11 +86,14 @@ class Faults:
         return self.wait_for(whole, "every shard to have one owner")
 
     def are_over(self) -> bool:
-        are_awake = len(self._awake()) == len(self.workers)
+        are_awake = len(self._awake()) == len(self.workers) and not self._restore_at
         return are_awake and all(it.get("/readyz")[0] == 200 for it in self.workers) and self._is_replicated()
 
     def _tend(self) -> None:
-        """Thaws the workers whose time is up, and replaces those that have ended. None may end of its own accord."""
+        """Ends the faults whose time is up, and replaces the workers that have ended. None may of its own accord."""
+        for network in [network for network, at in self._restore_at.items() if at < time.monotonic()]:
+            network.restore()
+            del self._restore_at[network]
         for worker in [worker for worker, at in self._thaw_at.items() if at < time.monotonic()]:
             worker.thaw()
             del self._thaw_at[worker]
@@ -79,7 +101,11 @@ class Faults:
             if not worker.is_running:
                 if worker.wait() not in EXPECTED_ENDS:
                     worker.check_running()
-                self.workers[index] = self._application.start_worker(program=self._program)
+                self.workers[index] = self._start_worker(index)
+
+    def _start_worker(self, index: int) -> WorkerProcess:
+        own = f"kafka.bootstrap.servers={self._networks[index].servers}", f"worker.state_dir={self._traps}/disk-{index}"
+        return self._application.start_worker(*own, program=self._program)
 
     def _awake(self) -> list[WorkerProcess]:
         return [worker for worker in self.workers if worker.is_running and worker not in self._thaw_at]
@@ -109,6 +135,39 @@ class Faults:
         else:
             victim.wait()
         sprung.unlink()
+
+    def _network(self, seconds: float | None = None) -> Proxy:
+        """An owner's, to be restored after a time that may be within its session or well past it."""
+        network = self._networks[self.workers.index(self._owner())]
+        self._restore_at[network] = time.monotonic() + (self._chance.uniform(1, 12) if seconds is None else seconds)
+        return network
+
+    def _cut(self) -> None:
+        network = self._network()
+        network.is_refusing = True
+        network.reset()
+
+    def _slow_down(self) -> None:
+        network = self._network()
+        network.delay_seconds, network.bytes_per_second = self._chance.uniform(0, 0.5), self._chance.uniform(5e4, 1e6)
+
+    def _fill_disk(self) -> None:
+        """The kernel cuts short every file that the workers write, until a shard says so. It may be killed then."""
+
+        def stalled() -> list[WorkerProcess]:
+            time.sleep(SCRAPE_SECONDS)
+            self._feeder.due = max(self._feeder.due, self._feeder.instances + FILLING_INSTANCES)
+            for worker in self._awake():
+                if worker.metric("reprise_shard_serving"):
+                    worker.limit_files(FREE_BYTES)
+            return [worker for worker in self._awake() if worker.metric("reprise_stalled", cause="disk")]
+
+        victim = self.wait_for(stalled, "a shard to find its disk full")[0]
+        self.pause(self._chance.uniform(0, 3))
+        if self._chance.random() < 0.5:
+            victim.kill()
+        for worker in self.workers:
+            worker.limit_files(None)
 
     def _restart_broker(self) -> None:
         self.wait_for(self._is_replicated, "every replica to catch up")

@@ -3,6 +3,8 @@
 import random
 import threading
 from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
 
 import orjson
 
@@ -11,7 +13,6 @@ from load_tests.harness.traffic import traffic
 from load_tests.harness.waiting import PATIENCE_SECONDS
 
 MODELS = 12
-CORRECTED_MODEL = "m0"  # the only one, so that the checker knows the exact version of the others
 ODDITY_SHARE = 0.002
 BURST_SECONDS, BURST, TRICKLE = 0.5, 2500, 25
 # Nothing may be given up on, not even when a broker that has just started does not know of the topic yet.
@@ -19,19 +20,29 @@ PRODUCER_SETTINGS = {"linger.ms": 20, "message.timeout.ms": 0, "topic.metadata.p
 
 
 class Feeder(threading.Thread):
-    """Sends in bursts until `due` instances are out, and then a trickle, so that every fault meets work under way."""
+    """Sends in bursts until `due` instances are out, and then a trickle, so that every fault meets work under way.
+
+    Whether a correction is learned depends on whether it overtakes its instance, so none is left to chance. It is sent
+    after its instance's prediction has been read, or its instance is held back until every label has been taken in.
+    """
 
     def __init__(self, application: Application, seed: int) -> None:
         super().__init__(daemon=True)
         self._application = application
         self._producer = application.producer(**PRODUCER_SETTINGS)
+        self._chance = random.Random(seed)
         self._records = _records(random.Random(seed))
+        self.held_back: list[dict[str, Any]] = []
         self._finishing = threading.Event()
         self.instances = self.due = 0
 
     def run(self) -> None:
-        while not self._finishing.wait(BURST_SECONDS):
-            self._send(max(TRICKLE, min(self.due - self.instances, BURST)))
+        with closing(self._application.consumer("predictions")) as predictions:
+            while not self._finishing.wait(BURST_SECONDS):
+                self._send(max(TRICKLE, min(self.due - self.instances, BURST)))
+                for message in predictions.consume(4 * BURST, 0):
+                    if not message.error() and self._chance.random() < ODDITY_SHARE:
+                        self._correct(orjson.loads(message.value()))
 
     def finish(self) -> None:
         self._finishing.set()
@@ -39,6 +50,13 @@ class Feeder(threading.Thread):
         self._send(self.due - self.instances)
         if self._producer.flush(PATIENCE_SECONDS):
             raise TimeoutError("Kafka did not take the traffic")
+
+    def _correct(self, prediction: dict[str, Any]) -> None:
+        model, early = prediction["model"], f"early-{len(self.held_back)}"
+        self.held_back.append({"id": early, "model": model, "features": {"x0": 0}})
+        for id_ in (prediction["id"], early, early):
+            label = {"id": id_, "model": model, "label": self._chance.choice(["low", "high"])}
+            self._producer.produce(self._application.topic("labels"), orjson.dumps(label), id_)
 
     def _send(self, instances: int) -> None:
         target = self.instances + instances
@@ -53,9 +71,4 @@ def _records(chance: random.Random) -> Iterator[tuple[str, str, bytes | None, bo
     for role, document in traffic(10**12, MODELS, delay=500, concept_length=5000, labelled=0.8):
         yield role, document["id"], orjson.dumps(document), role == "instances"
         if chance.random() < ODDITY_SHARE:
-            is_correction = role == "labels" and document["model"] == CORRECTED_MODEL
-            other = (
-                {**document, "label": "high" if document["label"] == "low" else "low"} if is_correction else document
-            )
-            oddity = chance.choice([orjson.dumps(document), orjson.dumps(other), b"not JSON", None])
-            yield role, document["id"], oddity, False
+            yield role, document["id"], chance.choice([orjson.dumps(document), b"not JSON", None]), False

@@ -1,6 +1,7 @@
 """A child process with a log, its signals, and its use of the CPU and memory."""
 
 import os
+import resource
 import signal
 import subprocess
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from load_tests.harness.waiting import PATIENCE_SECONDS, wait_for
 
 ROOT = Path(__file__).parents[2]
+UNLIMITED = resource.RLIM_INFINITY
 
 
 class Process:
@@ -54,6 +56,12 @@ class Process:
 
     def thaw(self) -> None:
         self.process.send_signal(signal.SIGCONT)
+
+    def limit_files(self, size: int | None) -> None:
+        """Writing past this size fails in any file, its log included. Linux only."""
+        with suppress(ProcessLookupError):
+            if self.is_running:
+                resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size or UNLIMITED, UNLIMITED))
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads. Linux only, as is `memory_bytes`."""
