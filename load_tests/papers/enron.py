@@ -1,11 +1,17 @@
 """Kmieciak and Stefanowski's Tables 2 to 5, and the share of labels that their method needs."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.tree import DecisionTreeClassifier
+
 from load_tests.harness.backtests import percent, run_stream, table
+from load_tests.papers.attributes import enron_attributes, read_rows, write_rows
 
 MAILBOXES, SIZES, TRAINING_SETS = ("farmer-d", "lokay-m"), (100, 200, 300), ("extending", "limited")
 TABLES = {2: "sliding-window", 3: "ddm-retrain", 4: "leaf-shift"}  # a window that extends is the landmark window
@@ -29,7 +35,6 @@ PAPER_LABEL_SHARES = {"farmer-d": "27", "lokay-m": "64 to 82"}
 # The table whose topology to run, and what to set.
 VARIANTS = (
     (2,),
-    (2, "strategy.tree.pruning=0.03"),
     (3,),
     (4,),
     (4, "strategy.trend.rule=monotonic"),
@@ -39,7 +44,7 @@ VARIANTS = (
     (4, "strategy.delay_period=100"),
     (4, "labelling.budget=0.1"),
 )
-VARIANT_SEEDS = range(5)
+VARIANT_SIZES = range(180, 221, 10)
 
 
 class Score(NamedTuple):
@@ -66,13 +71,62 @@ def _best(folder: Path, number: int, mailbox: str) -> str:
     return f"{ours} / {theirs}"
 
 
-def _over_seeds(folder: Path, mailbox: str, number: int, overrides: list[str]) -> list[str]:
-    scores = [_score(folder, number, mailbox, "limited", 200, f"seed={seed}", *overrides) for seed in VARIANT_SEEDS]
+def _over_sizes(folder: Path, mailbox: str, number: int, overrides: list[str]) -> list[str]:
+    scores = [_score(folder, number, mailbox, "limited", size, *overrides) for size in VARIANT_SIZES]
     accuracies, _, shares = zip(*scores, strict=True)
     return [f"{min(accuracies):.1f} to {max(accuracies):.1f}", percent(shares)]
 
 
+def _entropy_tree(folder: Path, mailbox: str, training_set: str, size: int) -> float:
+    """A window's accuracy with scikit-learn's tree, which splits by information gain and does not prune."""
+    rows = read_rows(folder, f"enron_{mailbox}")
+    matrix, labels = (
+        DictVectorizer().fit_transform(row["features"] for row in rows),
+        np.array([row["label"] for row in rows]),
+    )
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    tree, served = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0), []
+    for end in range(size, len(rows), size):
+        start = 0 if training_set == "extending" else end - size
+        served.append(tree.fit(matrix[start:end], labels[start:end]).predict(matrix[end : end + size]))
+    return 100 * float(np.mean(np.concatenate(served) == labels[size:]))
+
+
+def _causes(raw: Path, chosen: Path) -> str:
+    """Each row changes one thing from the first."""
+
+    def gaps(number: int, accuracy: Callable[[str, str, int], float]) -> Iterator[str]:
+        for mailbox in MAILBOXES:
+            cells = (
+                (kind, *it) for kind in TRAINING_SETS for it in zip(SIZES, PAPER[number, mailbox, kind], strict=True)
+            )
+            yield f"{np.mean([accuracy(mailbox, kind, size) - theirs for kind, size, (theirs, _) in cells]):+.1f}"
+
+    def ours(folder: Path, *overrides: str) -> Iterator[str]:
+        for number in TABLES:
+            yield from gaps(number, lambda *cell, number=number: _score(folder, number, *cell, *overrides).accuracy)
+
+    return table(
+        "Our accuracy less the paper's, as the mean of each table's six cells",
+        ["", *(f"Table {number}, {mailbox}" for number in TABLES for mailbox in MAILBOXES)],
+        [
+            ["C4.5 on the paper's attributes", *ours(chosen)],
+            ["On the raw mails", *ours(raw)],
+            ["Without pruning", *ours(chosen, "strategy.tree.confidence=1")],
+            ["scikit-learn's entropy tree", *gaps(2, functools.partial(_entropy_tree, chosen)), *[""] * 4],
+        ],
+    )
+
+
 def enron_tables(folder: Path) -> Iterator[str]:
+    with TemporaryDirectory() as chosen:
+        for stream in (f"enron_{mailbox}" for mailbox in MAILBOXES):
+            write_rows(Path(chosen), stream, enron_attributes(read_rows(folder, stream)))
+        yield from _paper_tables(Path(chosen))
+        yield _causes(folder, Path(chosen))
+
+
+def _paper_tables(folder: Path) -> Iterator[str]:
     for number, title in {2: "windows", 3: "`ddm-retrain`", 4: "`leaf-shift`"}.items():
         rows = [
             [
@@ -99,12 +153,12 @@ def enron_tables(folder: Path) -> Iterator[str]:
         ],
     )
     yield table(
-        f"A limited set of 200, over {len(VARIANT_SEEDS)} seeds: accuracy's range and the mean share of labels",
+        f"A limited set of {VARIANT_SIZES[0]} to {VARIANT_SIZES[-1]}: accuracy's range and the mean share of labels",
         ["", *(f"{mailbox} {measure} (%)" for mailbox in MAILBOXES for measure in ("accuracy", "labels"))],
         [
             [
                 ", ".join(f"`{word.removeprefix('strategy.')}`" for word in (TABLES[number], *overrides)),
-                *(cell for mailbox in MAILBOXES for cell in _over_seeds(folder, mailbox, number, overrides)),
+                *(cell for mailbox in MAILBOXES for cell in _over_sizes(folder, mailbox, number, overrides)),
             ]
             for number, *overrides in VARIANTS
         ],

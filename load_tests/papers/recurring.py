@@ -19,7 +19,7 @@ DELAYS = {
 TOPOLOGIES = ("static", "relearn", "referee")
 
 
-def _right_reuses(run: Run, truth: Path) -> int | str:
+def right_reuses(run: Run, truth: Path) -> int | str:
     """A reuse is right if the woken concept had mostly served the true concept of that moment."""
     if not truth.exists():
         return ""
@@ -43,7 +43,7 @@ def _row(folder: Path, stream: str, delay: int) -> list[Any]:
         *(percent(run.is_right[delay + 1 :]) for run in runs),
         len(referee.drifts),
         sum(drift["action"] == "reuse" for drift in referee.drifts),
-        _right_reuses(referee, folder / f"{stream}.truth.json"),
+        right_reuses(referee, folder / f"{stream}.truth.json"),
     ]
 
 

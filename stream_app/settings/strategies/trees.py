@@ -11,8 +11,10 @@ from stream_app.settings.strategies.detectors import DetectorSettings, NoDetecto
 class TreeSettings(Section):
     min_leaf: int = Field(2, ge=1)
     """The fewest training instances in a leaf."""
+    confidence: float = Field(0.25, gt=0, le=1)
+    """C4.5's confidence factor. Lower prunes more, and 1 prunes nothing."""
     pruning: float = Field(0.0, ge=0)
-    """scikit-learn's cost-complexity `ccp_alpha`; 0 prunes nothing."""
+    """Further, cost-complexity pruning, as scikit-learn's `ccp_alpha` with entropy."""
 
 
 class RefitSettings(Section):

@@ -43,7 +43,7 @@ class LeafShift:
     slots_by_position: Callable[[int, Array], Array]
 
     def __init__(self, settings: LeafShiftSettings, seed: int, max_bytes: int) -> None:
-        self._settings, self._seed = settings, seed
+        self._settings = settings
         size, tree = settings.training_size, DecisionTree.create()
         self._min_answers = min(settings.min_answers, size)
         # With no old tree to serve meanwhile, the first round fits one from its first label on.
@@ -129,7 +129,7 @@ class LeafShift:
         entries = labelled.latest()[-(gathered if settings.training_set == "limited" else settings.most_rows) :]
         # Windows can overlap, and answers come in any order.
         entries = entries[np.unique(entries["position"], return_index=True)[1]]
-        tree = DecisionTree.fit(labelled, entries, settings.tree, self._seed)
+        tree = DecisionTree.fit(labelled, entries, settings.tree)
         statistic = LeafStatistic.create(tree, settings.trend, settings.training_size)
         self._arrays = self._arrays._replace(tree=tree, statistic=statistic)
         present["fit_at"] = min(2 * gathered, settings.training_size)

@@ -44,7 +44,7 @@ class Retraining:
     traits: ClassVar[Traits] = Traits()
 
     def __init__(self, settings: RetrainingSettings, seed: int, max_bytes: int) -> None:
-        self._settings, self._seed = settings, seed
+        self._settings = settings
         self._tree = DecisionTree.create()
         self._schedule = single(SCHEDULE, due_at=1)
         self._tracker = ErrorTracker.create(settings.detector, RowLog.create(settings.training_size))
@@ -75,7 +75,7 @@ class Retraining:
         settings, schedule, labelled = self._settings, self._schedule[0], self._tracker.labelled
         labels = int(schedule["labels"])
         self._training = self._training.with_rows(labelled, labelled.latest()[schedule["fitted_at"] - labels :])
-        self._tree = DecisionTree.fit(self._training, self._training.latest(), settings.tree, self._seed)
+        self._tree = DecisionTree.fit(self._training, self._training.latest(), settings.tree)
         schedule["fitted_at"] = labels
         schedule["trainings"] += labels >= settings.training_size
         self._schedule_refit()
