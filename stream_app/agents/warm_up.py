@@ -6,6 +6,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.decoding.decoder import Decoder
+from stream_app.events.features.embedding import compile_embedding
 from stream_app.settings.loading import load_topology, shipped_topologies
 from stream_app.settings.topology import Topology
 
@@ -16,7 +17,7 @@ def warm_up(topology: Topology) -> None:
     """Runs a throwaway Engine over every kind of feature, drifts in labels and inputs, and then recovers it."""
     sizes = (np.random.default_rng(0).random(ROWS) + 2 * (np.arange(ROWS) > ROWS * 0.8)).tolist()
     instances = [
-        {"id": row, "features": {"size": size, "kind": f"kind{row % 3}", "note": f"a short note on row{row % 7}"}}
+        {"id": row, "features": {"size": size, "kind": f"kind{row % 3}", "note": f"note on row{row % 7}"}}
         for row, size in enumerate(sizes)
     ]
     labels = [{"id": row, "label": (size % 1 > 0.5) != (row > ROWS * 0.7)} for row, size in enumerate(sizes)]
@@ -32,6 +33,7 @@ def warm_up(topology: Topology) -> None:
     outputs.predictions.messages()
     recovered.replay(journal_entry(batch, outputs))
     recovered.statistics()
+    compile_embedding()  # the notes are too short for word vectors, so that a worker with no text loads none
 
 
 if __name__ == "__main__":  # an image's build fills the cache this way

@@ -11,6 +11,7 @@ from stream_app.backtest.files.source import Document
 from stream_app.backtest.floors import Floors
 from stream_app.backtest.replay import ChunkOutputs
 from stream_app.core.compiled import Array, grown
+from stream_app.core.normalisation import class_names
 from stream_app.engine.outputs import Predictions
 from stream_app.events.batch import ACCEPTED, LABEL
 from stream_app.events.columns import NO_NAME, Names, take_codes
@@ -117,7 +118,7 @@ class Scorer:
 
     def _truths(self, served: ChunkOutputs) -> Array:
         codes, names = Names.of(texts_of(served.truths, "label", {}))
-        return self.classes.of(Names(codes, [self.class_aliases.get(name, name) for name in names]))
+        return self.classes.of(Names(codes, class_names(names, self.class_aliases)))
 
     def _arrived(self, served: ChunkOutputs) -> tuple[Array, Array]:
         """The model and the class of each label event."""

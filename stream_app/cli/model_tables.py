@@ -31,6 +31,7 @@ def model_details(model: Model) -> Iterator[str]:
             *([fact, model[fact]] for fact in ("model", "shard", "mode", "predictions", "version")),
             ["rolls back to", ", ".join(map(str, [*reversed(model["checkpoints"]), 0]))],
             ["concept", f"{model['gauges']['concept']:.0f}, of {model['gauges']['concepts']:.0f} kept"],
+            *([["word vectors", f"table #{mark:04x}"]] if (mark := int(model["gauges"].get("word_table", 0))) else []),
             ["drifts", sum(row["count"] for row in drifts)],
             ["reuses", model["reuses"]],
             ["label requests", model["label_requests"]],

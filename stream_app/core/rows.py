@@ -3,8 +3,9 @@
 Numbers are float32, one column for each numeric feature in order of first sight, NaN where missing. A row is
 as wide as its model was when the instance came, so columns past its end are missing too.
 
-Terms are categories, words and the keys of sparse bags. Each occurs once in a row. Their indices count up from 0
-in order of first sight; past `features.max_terms`, new terms share the indices of old ones by their hash.
+Terms are categories, words, the keys of sparse bags, and the numbers past `features.max_columns`. Each occurs once
+in a row. Their indices count up from 0 in order of first sight; past `features.max_terms`, new terms
+share the indices of old ones by their hash.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from stream_app.core.state.layout import (
     RecordArray,
 )
 
-CATEGORY, WORD, BAG_KEY = range(3)
+CATEGORY, WORD, BAG_KEY, NUMBER = range(4)
 
 # `field` numbers the category, text or bag that the term came from. `value` is 1, a word's count, or a bag's value.
 TERM = record(index=np.int32, value=np.float32, field=np.int16, kind=np.int16)
@@ -37,6 +38,8 @@ class Shape(NamedTuple):
     terms: int = 0
     fields: int = 0
     classes: int = 0
+    overflow: int = 0  # numbers that are terms
+    has_text_vectors: bool = False
     times: TimeFeatures = TimeFeatures()
 
     @property

@@ -8,6 +8,7 @@ from stream_app.core.budget import earn, spend
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, view_kernel
 from stream_app.core.decisions import decide
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, SHARES, keep_share
+from stream_app.core.text_vectors import vector_size_in
 
 PREDICT, LEARN = range(2)
 RANKED_CLASSES = 10
@@ -74,7 +75,14 @@ def terms_of(rows: Rows, row: Record) -> Array:
 
 @view_kernel
 def extras_of(batch: StepBatch, step: Record) -> Array:
-    return batch.extras[step.extras_at : step.extras_at + step.extra_count]
+    return batch.extras[step.extras_at : step.extras_at + step.extra_count - vector_size_in(step.extra_count)]
+
+
+@view_kernel
+def text_vector_of(batch: StepBatch, step: Record) -> Array:
+    """Empty unless the instance has free text."""
+    end = step.extras_at + step.extra_count
+    return batch.extras[end - vector_size_in(step.extra_count) : end]
 
 
 @inline_kernel

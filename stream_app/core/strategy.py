@@ -62,6 +62,7 @@ class Traits(NamedTuple):
 
     asks_about_past: bool = False  # it is an `AsksAboutPast`, and makes `PastRequest`s
     serves_carried: bool = False  # its predictions are those that the instances carry
+    reads_text_vectors: bool = False
     indicators: tuple[str, ...] = ()  # the names of what it writes to `step.indicators`
 
 

@@ -64,7 +64,7 @@ class Pipeline:
         shard.cache.end_turn(len(batch.events))
         return outputs
 
-    def _encode(self, batch: Batch, admitted: Array) -> tuple[Array, Array, Array]:
+    def _encode(self, batch: Batch, admitted: Array) -> tuple[Array, ...]:
         shard, encoder, directory = self._shard, self._shard.encoder, self._shard.admission.directory
         encoder.begin(batch.instances.cells, batch.events, admitted["model"])
         runs = self._scheduler.instances_by_model(batch.events, admitted, directory)
@@ -72,7 +72,7 @@ class Pipeline:
             model = shard.cache.use(number)
             model.schema = encoder.encode(model.schema, self._scheduler.grouping.order, start, stop)
         rows = encoder.rows
-        return rows.spans, rows.numbers.view(np.uint32), rows.terms.view(np.uint32)
+        return rows.spans, rows.numbers.view(np.uint32), rows.terms.view(np.uint32), encoder.text_vectors()
 
     def _run_history(self, matches: Array, step_batch: StepBatch, runs: Runs) -> StrategyReports:
         """With a budget of nothing, so that none is spent or saved up. Only a model's failure is reported."""

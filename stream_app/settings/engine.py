@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
-from stream_app.settings.section import MILLISECONDS, DottedKeys, Duration, Section, TextList, parse_duration
+from stream_app.settings.section import MILLISECONDS, ClassName, DottedKeys, Duration, Section, TextList, parse_duration
 
 PERIODS = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w"}
+INSTALLED_VECTORS, NO_VECTORS = "english", "none"
 
 
 class Features(Section):
@@ -20,9 +21,11 @@ class Features(Section):
     types: Annotated[dict[str, Literal["number", "category", "text", "bag"]], DottedKeys] = {}
     """Declared types, as in `features.types.zip=category`. The others are inferred."""
     max_columns: int = Field(2048, ge=1, le=30_000)
-    """Numeric features for each model. Further ones are treated as the keys of a bag."""
+    """Numeric features for each model. Further ones are learned by the linear members alone."""
     max_terms: int = Field(2**17, ge=16, le=2**24)
     """Categories, words and bag keys for each model, and as many feature names. Further terms share places by hash."""
+    word_vectors: str = Field(INSTALLED_VECTORS, min_length=1)
+    """The [word vectors](text.md) for free text: the installed `english`, a folder with a table, or `none`."""
 
 
 class Memory(Section):
@@ -98,7 +101,7 @@ class Labelling(Section):
     """How many unspent requests a model may save up."""
     expire_after: Duration | None = None
     """How long a request is worth answering; gives its `expires_at`."""
-    silence_means: str | None = None
+    silence_means: ClassName | None = None
     """For one-sided feedback: the class of an instance that gets no label in time."""
     silence_after: Duration | None = None
     """That time. Labels that come sooner are held until then, so that all classes are learned equally late."""
@@ -111,5 +114,5 @@ class Labelling(Section):
 
 
 class Decision(Section):
-    thresholds: Annotated[dict[str, Annotated[float, Field(gt=0, le=1)]], DottedKeys] = {}
+    thresholds: Annotated[dict[ClassName, Annotated[float, Field(gt=0, le=1)]], DottedKeys] = {}
     """Serve a class exactly when its probability reaches the number, as in `decision.thresholds.fraud=0.2`."""

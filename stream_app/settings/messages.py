@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from stream_app.settings.section import DottedKeys, Section, TextList
+from stream_app.settings.section import ClassName, DottedKeys, Section, TextList
 
 
 def _function_name(name: str | None) -> str | None:
@@ -44,7 +44,7 @@ class Messages(Section):
     labels: LabelFields = LabelFields()
     headers: TextList = ()
     """Headers to copy from an instance to its prediction, such as `traceparent`."""
-    score_class: str | None = None
+    score_class: ClassName | None = None
     """The class whose probability a carried bare score is. Without it, that is inferred from the labels beside it."""
-    class_aliases: Annotated[dict[str, str], DottedKeys] = {}
+    class_aliases: Annotated[dict[ClassName, ClassName], DottedKeys] = {}
     """Other spellings of classes, as in `messages.class_aliases.chargeback=fraud`."""

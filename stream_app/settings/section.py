@@ -3,7 +3,9 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+from stream_app.core.normalisation import composed
 
 MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
@@ -41,6 +43,8 @@ def _as_dotted_texts(table: Any) -> Any:
 
 
 DottedKeys = BeforeValidator(_as_dotted_texts)
+
+ClassName = Annotated[str, AfterValidator(composed)]
 
 # A list, which a command line or a variable may spell with commas.
 CommaSeparated = BeforeValidator(

@@ -31,6 +31,7 @@ from stream_app.strategies.alarms.inputs.review import Occasion, review
 from stream_app.strategies.alarms.label_order import is_fair_sample
 from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter, Worsening, warning_event
 from stream_app.strategies.alarms.served_errors import ServedErrors, observe_served
+from stream_app.strategies.labelling.near_copies import RecentRequests
 from stream_app.strategies.labelling.uncertainty import SAMPLER_LAYOUT, choose, new_sampler
 from stream_app.strategies.row_log import RowLog, append, finds_room
 
@@ -46,6 +47,7 @@ NEEDS_ROOM, INPUTS_STOPPED, ERRORS_ROSE = range(DRIFT + 1, DRIFT + 4)
     inputs=OrFresh(InputTest),
     errors=OrFresh(ServedErrors),
     sampler=SAMPLER_LAYOUT,
+    requests=OrFresh(RecentRequests),
 )
 class MonitorModel(NamedTuple):
     cusum: Array
@@ -54,6 +56,7 @@ class MonitorModel(NamedTuple):
     inputs: InputTest
     errors: ServedErrors
     sampler: Array
+    requests: RecentRequests
 
 
 LAYOUT = Fields(model=MonitorModel, reported=REPORTER_LAYOUT)
@@ -70,7 +73,13 @@ def _advance(model: MonitorModel, batch: StepBatch, start: int, stop: int) -> tu
             serve(batch, index, batch.numbers, 0, CONCEPT)
             instance = batch.instance_records[step.slot]
             instance.confidence = confidence = math.nan if instance.carried == NO_CLASS else step.carried_confidence
-            choose(model.sampler[0], batch, index, math.nan if math.isnan(confidence) else min(1, 1 / confidence - 1))
+            choose(
+                model.sampler[0],
+                model.requests,
+                batch,
+                index,
+                math.nan if math.isnan(confidence) else min(1, 1 / confidence - 1),
+            )
             if observe_instance(model.inputs, batch, step):
                 return index + 1, INPUTS_STOPPED
         elif step.carried_right >= 0 and not step.is_correction:
@@ -96,10 +105,13 @@ class Monitor:
     def __init__(self, settings: MonitorSettings, seed: int, max_bytes: int) -> None:
         every, self._reporter, self._shape = settings.false_alarm_every, Reporter(), Shape()
         tests = RowLog.create(KEPT_LABELS), InputTest.create(every), ServedErrors.create(every)
-        self._model = MonitorModel(single(ERROR_CUSUM), threshold_for(every), *tests, new_sampler(seed))
+        self._model = MonitorModel(
+            single(ERROR_CUSUM), threshold_for(every), *tests, new_sampler(seed), RecentRequests.create()
+        )
 
     def reserve(self, shape: Shape) -> None:
         """Its other arrays grow with the rows themselves."""
+        self._model = self._model._replace(requests=self._model.requests.reserved(shape))
         self._model, self._shape = self._model._replace(errors=self._model.errors.with_room(shape.classes)), shape
 
     def run(self, batch: StepBatch, start: int, stop: int) -> list[Change]:

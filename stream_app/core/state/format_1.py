@@ -47,7 +47,7 @@ EXAMPLE_NAMES = {
     "tally": "counts",
 }
 # Format 1 watched other statistics of the inputs, and no recall. These tests take new baselines.
-FRESH_TESTS = {"inputs": None, "errors": None}
+FRESH_TESTS = {"inputs": None, "errors": None, "requests": None}
 PAPER_NAMES = {"suspects": "warning_window", "tally": "counts", "watch": "tracker"}
 # Format 1 stored copies of these settings.
 ALARM_SETTINGS = ("limit", "threshold", "vote_threshold")
@@ -104,7 +104,13 @@ def _schema(schema: Tree) -> Tree:
     kinds[:count] = np.where(is_spelled, is_text[terms["field"][:count]], 2)
     uses = fields["words"] + fields["numbers"]
     return schema | {
-        "counts": _extended(schema["counts"], has_hidden_text=False, settings_hash=np.uint64(0)),
+        "counts": _extended(
+            schema["counts"],
+            has_hidden_text=False,
+            settings_hash=np.uint64(0),
+            overflow=np.int32(0),
+            has_text_vectors=False,
+        ),
         "fields": _extended(
             fields,
             largest=fields["largest"].astype(np.float32).astype(np.float64),
@@ -113,6 +119,8 @@ def _schema(schema: Tree) -> Tree:
             values=values,
             uses=uses,
             hidden_at=(is_text | (values >= 100)).astype(np.int64),
+            wordiness=np.int32(0),
+            is_overflow=False,
         ),
         "terms": _extended(
             terms, text_length=terms["text_length"].astype(np.int16), kind=kinds, digest=np.int32(-1), spelled_at=0

@@ -8,6 +8,7 @@ from stream_app.core.compiled import Array
 from stream_app.core.compiled.hashing import ABSENT, look_up
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS
+from stream_app.core.text_vectors import vector_size_in
 from stream_app.engine.memory import index, payloads
 from stream_app.engine.memory.early_labels import class_hash_of, keep_label, room_for_label
 from stream_app.engine.memory.expiry import expire_one, is_older
@@ -149,6 +150,8 @@ def _open_instance(store: Store, state: JoinState, incoming: JoinInput, at: int,
     payloads.copy(incoming.numbers[span.numbers_at :][: span.width], words)
     payloads.copy(incoming.terms[span.terms_at * TERM_WORDS :][: span.term_count * TERM_WORDS], words[span.width :])
     store.words[feature_words(content) : payload_words(content)] = 0
+    if vector_size_in(span.extra_count) > 0:
+        payloads.end_extras_with(store, content, incoming.text_vectors[span.text_vector])
     enter(store, slot, WAITING)
     instance = store.instance_records[slot]
     instance.model, instance.position = model, incoming.models[model].seen

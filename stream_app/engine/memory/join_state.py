@@ -115,6 +115,7 @@ class JoinInput(NamedTuple):
     spans: Array  # the encoded rows, their numbers and terms seen as words
     numbers: Array
     terms: Array
+    text_vectors: Array
     names: Array  # these three are the directory's `table`, `models` and `codes`
     models: Array
     codes: Array

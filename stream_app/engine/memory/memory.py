@@ -69,10 +69,14 @@ class ShortTermMemory:
         if self.fetcher.has_changed_segments:
             self.fetcher.has_changed_segments = self._upkeep.compact(int(self.counts[0]["erasures"]))
 
-    def join(self, batch: Batch, admitted: Array, spans: Array, numbers: Array, terms: Array) -> Array:
+    def join(
+        self, batch: Batch, admitted: Array, spans: Array, numbers: Array, terms: Array, text_vectors: Array
+    ) -> Array:
         """The batch's matches, good until the next. Its encoded numbers and terms are given as words."""
         ids, directory = (batch.instances.ids, batch.labels.ids), self._admission.directory
-        incoming = JoinInput(batch.events, admitted, *ids, NO_NAMES, spans, numbers, terms, *directory[:3])
+        incoming = JoinInput(
+            batch.events, admitted, *ids, NO_NAMES, spans, numbers, terms, text_vectors, *directory[:3]
+        )
         if self.segments.names:
             self._fetch_for(incoming)
         self._state.progress[0] = (-1, False, 0, batch.complete_until, len(self._state.held), 0, 0)

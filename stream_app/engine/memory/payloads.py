@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array
+from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part
 from stream_app.engine.memory.store import (
     BLOCK_WORDS,
@@ -99,6 +99,12 @@ def read_extras(store: Store, slot: int, extras: Array) -> None:
     """Follows `read_payload`."""
     content = store.contents[slot]
     copy(store.words[feature_words(content) :].view(np.uint16)[: content.extra_count], extras)
+
+
+@part
+def end_extras_with(store: Store, content: Record, values: Array) -> None:
+    """For a payload that is in `store.words`."""
+    copy(values, store.words[feature_words(content) :].view(np.uint16)[content.extra_count - len(values) :])
 
 
 @part

@@ -8,6 +8,7 @@ import xxhash
 from stream_app.core.compiled import Array, grown
 from stream_app.core.compiled.hashing import ABSENT, enter, look_up, new_table, with_room
 from stream_app.core.instance_records import NO_CLASS
+from stream_app.core.normalisation import composed
 from stream_app.core.state.layout import (
     Count,
     Fields,
@@ -126,6 +127,7 @@ class Admission:
             self.directory.models[model]["codes"] += 1
             self._enter(np.uint64(code_key(model, name_hash(name))), code, int(self.directory.models[model]["codes"]))
             self.directory.codes[code] = (model, NO_CLASS, False)
+            self._join_composed(code)
         return code
 
     def classes_of(self, model: int) -> list[str]:
@@ -150,8 +152,17 @@ class Admission:
         models = min(len(self.directory.models), len(self.directory.class_codes))
         require(len(self.model_names) <= models, "names more models than it holds")
         require(len(self.class_names) <= len(self.directory.codes), "names more classes than it holds")
+        for code in range(len(self.class_names)):
+            self._join_composed(code)
         for model in range(len(self.model_names)):
             self._set_silence(model)
+
+    def _join_composed(self, code: int) -> None:
+        """Format 1 did not normalise classes. Such a class keeps its spelling, and takes the labels of its NFC form."""
+        if (name := composed(self.class_names[code])) != self.class_names[code]:
+            model = int(self.directory.codes[code]["model"])
+            if self._find_code(model, name) == ABSENT:
+                self._enter(np.uint64(code_key(model, name_hash(name))), code)
 
     def _find_code(self, model: int, name: str) -> int:
         return look_up(self.directory.table, np.uint64(code_key(model, name_hash(name))))  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, kernel
 from stream_app.core.decisions import NO_THRESHOLD, decide, scaled_thresholds
+from stream_app.core.normalisation import class_names
 from stream_app.events.batch import BARE, DENIED, NAMED, Carried
 from stream_app.events.columns import NO_NAME, Names, starts_of
 from stream_app.events.decoding.fields import NOTHING, texts_of
@@ -47,7 +48,7 @@ class CarriedReader:
 
     def _coded(self, texts: list[str | None]) -> Names:
         codes, spellings = Names.of(texts)
-        numbering, names = Names.of(list(map(self._aliases.get, spellings, spellings)))
+        numbering, names = Names.of(class_names(spellings, self._aliases))
         return Names(np.append(numbering, np.int32(NO_NAME))[codes], names)
 
 

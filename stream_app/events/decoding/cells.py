@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.core.compiled import Array
+from stream_app.core.normalisation import folded
 from stream_app.events.batch import Cells
 from stream_app.events.columns import NO_NAME, Names, Texts, encodable, starts_of, take_codes, take_runs
 from stream_app.events.decoding.column_table import ColumnTable
@@ -123,7 +124,7 @@ def _mixed(values: list[Any]) -> tuple[Array, Array, list[str]]:
         sorts[at] = SORTS[type(objects[at])]
     is_number, is_string = sorts == IS_NUMBER, sorts == IS_STRING
     codes, distinct = Names.of(objects[is_string].tolist())
-    texts = [text.strip().lower() for text in distinct]
+    texts = list(map(folded, distinct))
     numbers = np.full(len(values), math.nan)
     try:
         numbers[is_number] = objects[is_number]

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from stream_app.core.compiled import Array
+from stream_app.core.normalisation import class_names
 from stream_app.events.batch import REJECTED, SKIPPED, Instances, Labels
 from stream_app.events.columns import Names, Texts
 from stream_app.events.decoding.carried import CarriedReader
@@ -135,7 +136,7 @@ class Decoder:
 
     def _classes(self, texts: list[Any]) -> Names:
         codes, names = Names.of(texts)
-        return Names(codes, list(map(self._mapped.class_aliases.get, names, names)))
+        return Names(codes, class_names(names, self._mapped.class_aliases))
 
 
 def _in_runs(

@@ -19,10 +19,11 @@ from stream_app.events.batch import INSTANCE, Cells
 from stream_app.events.columns import Texts
 from stream_app.events.decoding.cells import name_pattern
 from stream_app.events.decoding.flattening import NESTING, dotted
+from stream_app.events.features.embedding import NO_TEXT_VECTORS, Embedder, FreeTexts
 from stream_app.events.features.encoding import DIGITS, FILL, NAME, SPAN, CellSource, EncodedRows, encode, room_for
 from stream_app.events.features.identifiers import masked_name
 from stream_app.events.features.schema import ENCODING_TOTALS, TYPE_NAMES, UNDECIDED, Schema, with_more_room
-from stream_app.settings.engine import Features
+from stream_app.settings.engine import NO_VECTORS, Features
 
 FIELD_SEED, GROUP_SEED = 1, 2
 
@@ -31,7 +32,10 @@ LAYOUT = Fields(unreadable=Json(Count), over_max_columns=Json(Count), over_max_t
 
 
 class Encoder:
-    def __init__(self, settings: Features) -> None:
+    def __init__(self, settings: Features, has_text_vectors: bool = False) -> None:
+        self._embedder = (
+            Embedder(settings.word_vectors) if has_text_vectors and settings.word_vectors != NO_VECTORS else None
+        )
         self._declared = [(name_pattern([name]), TYPE_NAMES.index(kind)) for name, kind in settings.types.items()]
         self._declared.reverse()  # of two that match, the later wins
         self._revealed = name_pattern(settings.reveal)
@@ -41,10 +45,16 @@ class Encoder:
             spans=np.zeros(0, SPAN),
             numbers=np.zeros(0, np.float32),
             terms=np.zeros(0, TERM),
+            text_rows=np.zeros(0, np.int64),
             fill=single(FILL),
             places=np.zeros(settings.max_terms, np.int32),
             digits=np.zeros(DIGITS, np.uint8),
-            totals=single(ENCODING_TOTALS, max_columns=settings.max_columns, max_terms=settings.max_terms),
+            totals=single(
+                ENCODING_TOTALS,
+                max_columns=settings.max_columns,
+                max_terms=settings.max_terms,
+                has_word_table=bool(self._embedder),
+            ),
         )
 
     def begin(self, cells: Cells, events: Array, models: Array) -> None:
@@ -52,22 +62,30 @@ class Encoder:
         if cells is not self._cells:
             self._cells, self._source = cells, self._source_of(cells)
         if len(events) > len(self.rows.spans):
-            self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN))
+            self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN), text_rows=np.zeros(len(events), np.int64))
         self._events, self._models, self._encode = events, models, encode
-        self.rows.fill[0] = (0, 0)
+        self.rows.fill[0] = (0, 0, 0)
 
     def encode(self, schema: Schema, order: Array, start: int, stop: int) -> Schema:
         """Encode one model's events, `order[start:stop]`. Returns its schema, which may have moved."""
         while (start := self._encode(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
             room = room_for(self._source, int(self._events[order[start]]["row"]))
             schema = with_more_room(schema, room, self.rows.totals[0])
-            numbers, terms = self.rows.fill.item()
+            numbers, terms, _ = self.rows.fill.item()
             self.rows = self.rows._replace(
                 numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + room.fields),
                 terms=grown(self.rows.terms, terms + room.terms),
             )
         self._encode = unchecked(encode)  # a batch's other models have the same types
         return schema
+
+    def text_vectors(self) -> Array:
+        """Those that the batch's spans point to, once every model's events are encoded."""
+        count, source = self.rows.fill.item()[2], self._source
+        if not (count and self._embedder):
+            return NO_TEXT_VECTORS
+        texts = FreeTexts(source.starts, source.is_free_text, source.strings, source.texts)
+        return self._embedder.embed(texts, self.rows.text_rows[:count])
 
     def rows_until(self, schema: Schema, model: int, event: int) -> int:
         """How many rows the model's schema had seen at an event of this batch. It has seen the whole batch by now."""
@@ -89,8 +107,8 @@ class Encoder:
         descriptions = list(map(self._describe, names))
         described = np.fromiter(map(itemgetter(0), descriptions), NAME, len(names))
         texts = Texts.of(list(map(itemgetter(1), descriptions)))
-        fields = np.empty(len(codes), np.int32)
-        return CellSource(cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, fields)
+        by_cell = np.empty(len(codes), np.int32), np.zeros(len(codes), np.bool_)
+        return CellSource(cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, *by_cell)
 
     def _describe_name(self, name: str) -> tuple[tuple[int, int, int, bool], str]:
         """Its NAME, and the spelling to store."""

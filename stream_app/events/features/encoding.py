@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.compiled.hashing import ABSENT, hash_bytes, look_up
+from stream_app.core.text_vectors import VECTOR_SIZE
 from stream_app.events.columns import Texts, text_at
 from stream_app.events.features import inference
 from stream_app.events.features.schema import (
@@ -23,13 +24,29 @@ from stream_app.events.features.schema import (
     term_of,
 )
 from stream_app.events.features.spellings import hide, may_spell, spell
-from stream_app.events.features.words import next_word, spell_whole_number, spells_fraction
+from stream_app.events.features.words import (
+    CHARACTER_BYTES,
+    GRAM_BYTES,
+    has_digit_or_at_sign,
+    is_unspaced_run,
+    next_word,
+    spell_whole_number,
+    spells_fraction,
+)
 
 NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8, is_revealed=np.bool_)
 # `extra_count` is the room that the instance is given for its strategy's extras.
-SPAN = record(numbers_at=np.int64, terms_at=np.int64, width=np.int32, term_count=np.int32, extra_count=np.int16)
-FILL = record(numbers=np.int64, terms=np.int64)
+SPAN = record(
+    numbers_at=np.int64,
+    terms_at=np.int64,
+    width=np.int32,
+    term_count=np.int32,
+    extra_count=np.int16,
+    text_vector=np.int32,
+)
+FILL = record(numbers=np.int64, terms=np.int64, text_vectors=np.int64)
 DIGITS = 20
+SPELLED_PER_BYTE = 1 + GRAM_BYTES // CHARACTER_BYTES  # a letter may be in a word and in three trigrams
 
 
 class CellSource(NamedTuple):
@@ -43,6 +60,7 @@ class CellSource(NamedTuple):
     names: Array  # NAME by code
     name_texts: Texts
     fields: Array  # scratch: each cell's field
+    is_free_text: Array  # by cell, once its row is encoded
 
 
 class EncodedRows(NamedTuple):
@@ -51,7 +69,8 @@ class EncodedRows(NamedTuple):
     spans: Array  # SPAN by event
     numbers: Array
     terms: Array
-    fill: Array  # one FILL: how much of those two is used
+    text_rows: Array  # the rows of the table that are due a text vector
+    fill: Array  # one FILL: how much of those three is used
     places: Array  # scratch: where each term index was last written
     digits: Array  # scratch
     totals: Array  # one ENCODING_TOTALS
@@ -65,7 +84,7 @@ def room_for(source: CellSource, row: int) -> Room:
         names += len(text_at(source.name_texts, source.codes[cell]))
         if source.strings[cell] >= 0:
             texts += len(text_at(source.texts, source.strings[cell]))
-    return Room(end - first, end - first + texts // 2, names + texts + DIGITS * (end - first))
+    return Room(end - first, end - first + texts // 2, names + SPELLED_PER_BYTE * texts + DIGITS * (end - first))
 
 
 @inline_kernel
@@ -105,26 +124,39 @@ def _write_number(schema: Schema, found: int, number: float, rows: EncodedRows, 
             counts.columns += 1
         else:
             totals.over_max_columns += 1
+            counts.overflow, field.is_overflow = counts.overflow + (not field.is_overflow), True
     if field.type == AS_NUMBER and field.column != ABSENT:
         rows.numbers[span.numbers_at + field.column] = number
-    elif number != 0 and not math.isnan(number):
+    elif (number != 0 or field.type == AS_NUMBER) and not math.isnan(number):
         if field.term == ABSENT:
             field.term = term_of(schema, found, 0, AS_BAG_KEY, totals)
-        _add_term(rows, span, field.term, number, term_field_of(schema.groups[field.group], counts), AS_BAG_KEY)
+        _add_term(rows, span, field.term, number, term_field_of(schema.groups[field.group], counts), field.type)
+
+
+@inline_kernel
+def _write_word(schema: Schema, found: int, word: Array, rows: EncodedRows, span: Record) -> None:
+    text_hash = hash_bytes(0, word)
+    index = term_of(schema, found, text_hash, AS_TEXT, rows.totals[0])
+    if schema.fields[found].is_revealed:
+        spell(schema, found, index, text_hash, word)
+    _add_term(rows, span, index, 1, schema.fields[found].term_field, AS_TEXT)
 
 
 @kernel
-def _write_words(schema: Schema, found: int, text: Array, rows: EncodedRows, span: Record) -> None:
-    term_field = term_field_of(schema.fields[found], schema.counts[0])
+def _write_words(schema: Schema, found: int, text: Array, rows: EncodedRows, span: Record) -> int:
+    """Returns about how many words it has, numbers and addresses apart."""
+    term_field_of(schema.fields[found], schema.counts[0])
     hide(schema, schema.fields[found])
-    start, end, plain_until = next_word(text, 0, 0)
+    words, (start, end, plain_until) = 0, next_word(text, 0, 0)
     while start < end:
-        text_hash = hash_bytes(0, text[start:end])
-        index = term_of(schema, found, text_hash, AS_TEXT, rows.totals[0])
-        if schema.fields[found].is_revealed:
-            spell(schema, found, index, text_hash, text[start:end])
-        _add_term(rows, span, index, 1, term_field, AS_TEXT)
+        _write_word(schema, found, text[start:end], rows, span)
+        words += not has_digit_or_at_sign(text[start:end])
+        if end - start > GRAM_BYTES and is_unspaced_run(text, start):
+            for at in range(start, end - GRAM_BYTES + 1, CHARACTER_BYTES):
+                _write_word(schema, found, text[at : at + GRAM_BYTES], rows, span)
+            words += (end - start) // (2 * GRAM_BYTES)
         start, end, plain_until = next_word(text, end, plain_until)
+    return words
 
 
 @kernel
@@ -156,11 +188,12 @@ def _write_unnamed(schema: Schema, name: Record, number: float, rows: EncodedRow
 
 
 @inline_kernel
-def _write(schema: Schema, source: CellSource, cell: int, rows: EncodedRows, span: Record) -> None:
+def _write(schema: Schema, source: CellSource, cell: int, rows: EncodedRows, span: Record) -> bool:
+    """Returns whether the cell is free text."""
     found, number, string = source.fields[cell], source.numbers[cell], source.strings[cell]
     if found == ABSENT:
         _write_unnamed(schema, source.names[source.codes[cell]], number, rows, span)
-        return
+        return False
     field = schema.fields[found]
     text = text_at(source.texts, string) if string >= 0 else rows.digits[:0]
     if inference.is_numeric(field):
@@ -170,9 +203,12 @@ def _write(schema: Schema, source: CellSource, cell: int, rows: EncodedRows, spa
             number = math.nan
         _write_number(schema, found, number, rows, span)
     elif field.type == AS_TEXT and string >= 0:
-        _write_words(schema, found, text, rows, span)
+        words = _write_words(schema, found, text, rows, span)
+        source.is_free_text[cell] = inference.is_free_text(field, words)
+        return source.is_free_text[cell]
     elif field.type in (AS_CATEGORY, AS_TEXT):
         _write_category(schema, found, number, text, rows, span)
+    return False
 
 
 @inline_kernel
@@ -205,8 +241,14 @@ def _encode_row(schema: Schema, source: CellSource, row: int, rows: EncodedRows,
     span.numbers_at, span.terms_at, span.term_count = fill.numbers, fill.terms, 0
     numbers = rows.numbers[fill.numbers : fill.numbers + counts.columns + end - first]
     _clear(schema, numbers)
+    has_free_text = False
     for cell in range(first, end):
-        _write(schema, source, cell, rows, span)
+        has_free_text |= _write(schema, source, cell, rows, span)
+    span.extra_count = 0
+    if has_free_text and rows.totals[0].has_word_table:
+        span.extra_count += VECTOR_SIZE
+        span.text_vector, rows.text_rows[fill.text_vectors], counts.has_text_vectors = fill.text_vectors, row, True
+        fill.text_vectors += 1
     span.width = counts.columns
     while span.width > 0 and math.isnan(numbers[span.width - 1]):
         span.width -= 1

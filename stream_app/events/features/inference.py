@@ -15,6 +15,10 @@ ABSENT_SHARE, ZERO_SHARE, HYSTERESIS = 0.5, 0.75, 0.1
 LARGEST_COUNT = 100
 FEWEST_TO_PROVE = 16
 
+# Free text has more words than this on average. A name, a town or a category with a space in it has no more.
+SHORT_TEXT = 3
+MOST_WORDINESS, LEAST_WORDINESS = 256, 4
+
 LARGEST_NUMBER = 1e18  # its square still fits a float32
 WILD_FACTOR, WILD_AFTER = 1e6, 30
 
@@ -45,6 +49,14 @@ def observe_string(field: Record, number: float, text: Array) -> None:
     elif spells_fraction(text):
         field.numbers += 1
     _decide(field)
+
+
+@inline_kernel
+def is_free_text(field: Record, words: int) -> bool:
+    """Counts a text's words, too. The sum is bounded, so that it follows a field whose use changes."""
+    if words > 0:
+        field.wordiness = min(MOST_WORDINESS, max(-MOST_WORDINESS, field.wordiness + words - SHORT_TEXT))
+    return words > 0 and (field.is_declared or field.wordiness > LEAST_WORDINESS)
 
 
 @inline_kernel

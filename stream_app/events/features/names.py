@@ -6,7 +6,7 @@ from stream_app.core.compiled.hashing import ABSENT
 from stream_app.core.rows import BAG_KEY, WORD, Column, Shape, Term, TermField, TimeFeatures
 from stream_app.events.features.calendar_names import is_calendar_name
 from stream_app.events.features.identifiers import spelled_digest
-from stream_app.events.features.schema import MAX_TERM_FIELDS, TYPE_NAMES, UNDECIDED, Schema
+from stream_app.events.features.schema import COUNTS, MAX_TERM_FIELDS, TYPE_NAMES, UNDECIDED, Schema
 from stream_app.events.features.spellings import SHOWN
 
 
@@ -53,8 +53,9 @@ def feature_types(schema: Schema) -> dict[str, str]:
 
 
 def shape_of(schema: Schema, classes: int) -> Shape:
-    _, _, _, columns, terms, term_fields, *_ = schema.counts.item()
-    return Shape(columns, terms, min(term_fields, MAX_TERM_FIELDS), classes)
+    counts = dict(zip(COUNTS.names or (), schema.counts.item(), strict=True))
+    fields = min(counts["term_fields"], MAX_TERM_FIELDS)
+    return Shape(counts["columns"], counts["terms"], fields, classes, counts["overflow"], counts["has_text_vectors"])
 
 
 def time_features(schema: Schema) -> TimeFeatures:

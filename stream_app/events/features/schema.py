@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown, inline_kernel, kernel, record, single
 from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, combine, enter, look_up, new_table, with_room
-from stream_app.core.rows import BAG_KEY, CATEGORY, WORD
+from stream_app.core.rows import BAG_KEY, CATEGORY, NUMBER, WORD
 from stream_app.core.state.layout import (
     RecordArray,
     Values,
@@ -15,8 +15,7 @@ from stream_app.core.state.layout import (
 from stream_app.events.features.identifiers import digest_of
 
 # A field's type. Those whose values become terms are the kinds of those terms.
-AS_CATEGORY, AS_TEXT, AS_BAG_KEY = CATEGORY, WORD, BAG_KEY
-AS_NUMBER, UNDECIDED = 3, 4
+AS_CATEGORY, AS_TEXT, AS_BAG_KEY, AS_NUMBER, UNDECIDED = CATEGORY, WORD, BAG_KEY, NUMBER, 4
 TYPE_NAMES = ("category", "text", "bag", "number")
 
 MAX_TERM_BYTES = 48  # of a term's text, which is kept only to be shown
@@ -47,6 +46,8 @@ FIELD = record(
     values=np.int64,
     uses=np.int64,
     hidden_at=np.int64,  # the row from which they are not
+    wordiness=np.int32,  # tells free text from short values
+    is_overflow=np.bool_,  # a number that has found no column
 )
 
 # The numeric keys of one object.
@@ -81,12 +82,15 @@ COUNTS = record(
     has_sparse_group=np.bool_,
     has_hidden_text=np.bool_,
     settings_hash=np.uint64,  # of those that its spellings were kept under
+    overflow=np.int32,
+    has_text_vectors=np.bool_,
 )
 
 # What befell the features of a shard's instances, and the bounds that they ran into.
 ENCODING_TOTALS = record(
     max_columns=np.int32,
     max_terms=np.int32,
+    has_word_table=np.bool_,
     unreadable=np.int64,
     over_max_columns=np.int64,
     over_max_terms=np.int64,
@@ -95,14 +99,17 @@ ENCODING_TOTALS = record(
 
 @stored(
     counts=RecordArray(
-        COUNTS, "rows fields groups columns terms term_fields text has_sparse_group has_hidden_text settings_hash", 1
+        COUNTS,
+        "rows fields groups columns terms term_fields text has_sparse_group has_hidden_text settings_hash "
+        "overflow has_text_vectors",
+        1,
     ),
     table=HASH_TABLE_LAYOUT,
     fields=RecordArray(
         FIELD,
         "hash name_at name_length group column term term_field type is_declared is_member has_spaces is_more_than_flag "
         "is_more_than_count numbers words first_row nonzero largest is_revealed has_spelled values uses "
-        "hidden_at",
+        "hidden_at wordiness is_overflow",
         None,
     ),
     groups=RecordArray(GROUP, "members rows last_row present nonzero term_field is_sparse", None),

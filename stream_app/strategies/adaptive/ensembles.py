@@ -7,6 +7,7 @@ import numpy as np
 from stream_app.core.compiled import Array, grown, view_kernel
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import whole
+from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
     NOT_STORED,
     Layout,
@@ -71,14 +72,16 @@ class Ensembles(NamedTuple):
         rows = 2  # the examples before the scaler's first fit
         buffers = np.zeros((0, rows, 1), np.int8), np.zeros((0, rows), np.uint16), np.zeros((0, rows), np.int64)
         members = tuple(kind.create() for kind in MEMBERS.values())
-        return cls(np.zeros(0, PROGRESS), *buffers, np.zeros((0, 2, 0), np.float32), members, absent).reserved(0, 1)
+        return cls(np.zeros(0, PROGRESS), *buffers, np.zeros((0, 2, 0), np.float32), members, absent).reserved(
+            Shape(), 1
+        )
 
-    def reserved(self, classes: int, term_slots: int) -> "Ensembles":
-        sizes = self._sizes(classes, term_slots)
+    def reserved(self, shape: Shape, term_slots: int) -> "Ensembles":
+        sizes = self._sizes(shape, term_slots)
         members = tuple([member.reserved(sizes) for member in self.members])
-        return self._replace(class_priors=grown(self.class_priors, 0, 0, classes), members=members)
+        return self._replace(class_priors=grown(self.class_priors, 0, 0, shape.classes), members=members)
 
-    def fitted_to(self, examples: Examples, rescalings: Array, classes: int) -> "Ensembles":
+    def fitted_to(self, examples: Examples, rescalings: Array, shape: Shape) -> "Ensembles":
         """With the examples' features, and with room for all that can come before the scaler's next fit."""
         count, rows, known_features = self.quantised.shape
         features, rows = len(examples.features), min(REPLAY_ROWS, max(rows, int(examples.counts["refit_at"][0])))
@@ -86,7 +89,7 @@ class Ensembles(NamedTuple):
             quantised=resized(self.quantised, count, rows, features),
             labels=resized(self.labels, count, rows),
             numbers=resized(self.numbers, count, rows),
-        ).reserved(classes, len(examples.term_slots.slots))
+        ).reserved(shape, len(examples.term_slots.slots))
         if features > known_features or rescalings["is_changed"].any():
             _requantise_buffers(fitted.progress, fitted.quantised, fitted.numbers, examples, rescalings)
             for member in fitted.members:
@@ -110,14 +113,14 @@ class Ensembles(NamedTuple):
         members = list(self.members)
         for index, kind in enumerate(MEMBERS.values()):
             if members[index] is None:
-                members[index] = kind.create().reserved(self._sizes(0, 1))
+                members[index] = kind.create().reserved(self._sizes(Shape(), 1))
                 for ensemble in range(len(self.progress)):
                     members[index] = _started(members[index], ensemble, self.progress)
         return self._replace(members=tuple(members))
 
-    def _sizes(self, classes: int, term_slots: int) -> Sizes:
+    def _sizes(self, shape: Shape, term_slots: int) -> Sizes:
         _, rows, features = self.quantised.shape
-        return Sizes(classes, term_slots, features, rows)
+        return Sizes(shape.classes, term_slots, features, rows, shape)
 
 
 def _started(member: Any, ensemble: int, rngs: Array) -> Any:

@@ -108,5 +108,11 @@ def recall(examples: Examples, number: int, buffers: RowBuffers) -> Row:
     entry = entry_of(examples, number)
     numbers, terms = numbers_of(examples.log, entry), terms_of(examples.log, entry)
     return row_of(
-        examples.features, examples.feature_of_term, examples.term_slots.slot_of_term, numbers, terms, buffers
+        examples.features,
+        examples.feature_of_term,
+        examples.term_slots.slot_of_term,
+        numbers,
+        terms,
+        buffers.no_text_vector,
+        buffers,
     )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from stream_app.core.compiled import Array, Record
 from stream_app.core.erasure import Erasure
+from stream_app.core.rows import Shape
 from stream_app.strategies.adaptive.examples import Examples
 from stream_app.strategies.adaptive.inputs.rows import Row
 from stream_app.strategies.adaptive.replay import ReplayBuffer
@@ -34,6 +35,7 @@ class Sizes(NamedTuple):
     term_slots: int
     features: int
     replay_rows: int
+    shape: Shape  # of the model's rows. It may run ahead too.
 
 
 class Query(NamedTuple):

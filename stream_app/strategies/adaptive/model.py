@@ -25,6 +25,7 @@ from stream_app.strategies.adaptive.served import ServedLogits
 from stream_app.strategies.alarms.error_cusum import threshold_for
 from stream_app.strategies.alarms.inputs.input_test import InputTest
 from stream_app.strategies.alarms.served_errors import ServedErrors
+from stream_app.strategies.labelling.near_copies import RecentRequests
 from stream_app.strategies.labelling.uncertainty import SAMPLER_LAYOUT, new_sampler
 
 FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
@@ -40,6 +41,7 @@ FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
     inputs=OrFresh(InputTest),
     errors=OrFresh(ServedErrors),
     sampler=SAMPLER_LAYOUT,
+    requests=OrFresh(RecentRequests),
 )
 class AdaptiveModel(NamedTuple):
     examples: Examples
@@ -51,6 +53,7 @@ class AdaptiveModel(NamedTuple):
     inputs: InputTest
     errors: ServedErrors
     sampler: Array  # chooses the labels to request
+    requests: RecentRequests
 
     @classmethod
     def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> "AdaptiveModel":
@@ -66,6 +69,7 @@ class AdaptiveModel(NamedTuple):
             InputTest.create(every),
             ServedErrors.create(every),
             new_sampler(seed ^ 0x5555),
+            RecentRequests.create(),
         )
 
     def is_consistent(self) -> bool:
@@ -75,11 +79,12 @@ class AdaptiveModel(NamedTuple):
         features, term_slots = len(self.examples.features), self.examples.term_slots.reserved(shape.terms)
         return self._replace(
             examples=self.examples._replace(term_slots=term_slots),
-            ensembles=self.ensembles.reserved(shape.classes, len(term_slots.slots)),
+            ensembles=self.ensembles.reserved(shape, len(term_slots.slots)),
             averages=resized(self.averages, features),
             errors=self.errors.with_room(shape.classes),
             served=self.served.with_room(shape.classes, TREND_PARTS * features),
             pool=self.pool._replace(profiles=self.pool.profiles.with_room(features, shape.terms)),
+            requests=self.requests.reserved(shape),
         )
 
     def with_slots(self, term_slots: TermSlots, kept: Array | None) -> "AdaptiveModel":

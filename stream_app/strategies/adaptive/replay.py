@@ -12,6 +12,7 @@ REPLAY_ROWS = 4096  # more remember rare cases longer, for memory and a slower r
 YOUNG_LABELS = 1000  # until then an ensemble spends more CPU on each label
 SLOWING_LABELS = 200  # the learning rate is 1 / sqrt(1 + labels / this)
 MOST_EXTRA_REPLAYS = 16  # bounds the CPU that many classes take
+REPLAYED_WEIGHTS = 50_000  # for each label and member: bounds the CPU that wide rows take
 
 PROGRESS = record(rng_state=np.uint64, learned=np.int64)  # example n is in row n % REPLAY_ROWS
 
@@ -33,6 +34,11 @@ def newest_row(progress: Record) -> int:
 def sample_row(progress: Record, span: int) -> int:
     """One of the latest `span` rows."""
     return (progress.learned - 1 - below(progress, min(progress.learned, span))) % REPLAY_ROWS
+
+
+@part
+def affordable_replays(weights: int) -> int:
+    return REPLAYED_WEIGHTS // weights
 
 
 @part

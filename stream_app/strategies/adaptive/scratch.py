@@ -29,7 +29,9 @@ def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
 def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes: int) -> Scratch:
     def buffers() -> RowBuffers:
         vector, values, norms = (np.zeros(size, np.float32) for size in (TREND_PARTS * features, terms, fields))
-        return RowBuffers(np.zeros(features, np.int8), vector, values, norms, np.zeros(terms, np.int32))
+        return RowBuffers(
+            np.zeros(features, np.int8), vector, values, norms, np.zeros(terms, np.int32), np.zeros(0, np.uint16)
+        )
 
     return Scratch(
         current=buffers(),

@@ -3,7 +3,7 @@
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS
-from stream_app.core.steps import PREDICT, StepBatch, numbers_of, serve, terms_of
+from stream_app.core.steps import PREDICT, StepBatch, numbers_of, serve, terms_of, text_vector_of
 from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
 from stream_app.strategies.adaptive.concepts.pool import Pool
 from stream_app.strategies.adaptive.concepts.selection import OUTDONE, select_concept
@@ -71,7 +71,13 @@ def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: in
         _blend(model, scratch, row, trend, scratch.scores[:classes])
     serve(batch, index, scratch.scores, classes, model.pool.concepts[model.pool.state[0].serving].id)
     ranking = batch.rankings[index]
-    choose(model.sampler[0], batch, index, ranking[1].probability / ranking[0].probability if classes > 1 else 1.0)
+    choose(
+        model.sampler[0],
+        model.requests,
+        batch,
+        index,
+        ranking[1].probability / ranking[0].probability if classes > 1 else 1.0,
+    )
     if classes > 0:
         keep_logits(model.served, step, scratch.logits, trend)
 
@@ -158,6 +164,7 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
             examples.term_slots.slot_of_term,
             numbers,
             terms,
+            text_vector_of(batch, step),
             scratch.current,
         )
         if step.kind == PREDICT:

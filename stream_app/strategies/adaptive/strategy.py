@@ -1,6 +1,6 @@
 """The default strategy: a blend of ensembles, one of which is chosen from a pool of concepts."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stream_app.core.compiled import Record
 from stream_app.core.compiled.kernels import unchecked
@@ -13,6 +13,7 @@ from stream_app.core.strategy import Change, Traits
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
 from stream_app.strategies.adaptive.concept_changes import ConceptChanges, with_new_concept
 from stream_app.strategies.adaptive.concepts.vote import follow_scaler
+from stream_app.strategies.adaptive.members import MEMBERS
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS
 from stream_app.strategies.adaptive.scratch import scratch_for
@@ -25,7 +26,7 @@ LAYOUT = Fields(model=AdaptiveModel, blend_inputs=Json(list[str]), reported=REPO
 
 
 class Adaptive:
-    traits: ClassVar[Traits] = Traits()
+    traits: ClassVar[Traits] = Traits(reads_text_vectors=True)
 
     def __init__(self, settings: AdaptiveSettings, seed: int, max_bytes: int) -> None:
         self._settings, self._seed, self._shape, self._reporter = settings, seed, Shape(), Reporter()
@@ -72,8 +73,12 @@ class Adaptive:
             "concept": pool.id_of("serving"),
             "concepts": sum(map(bool, pool.concepts["id"].tolist())),
             "concepts_forgotten": int(pool.state["forgotten"][0]),
+            "word_table": self._member("word-vectors").table,
             "terms_pruned": int(self._model.examples.term_slots.use["pruned"][0]),
         }
+
+    def _member(self, name: str) -> Any:
+        return self._model.ensembles.members[list(MEMBERS).index(name)]
 
     def _make_slots(self, batch: StepBatch, step: Record) -> None:
         model, terms = self._model, batch.terms[step["terms_at"] :][: step["term_count"]]
@@ -85,7 +90,7 @@ class Adaptive:
         model, shape = self._model, self._shape
         if model.examples.is_refit_due:
             examples, rescalings = model.examples.refitted()
-            ensembles = model.ensembles.fitted_to(examples, rescalings, shape.classes)
+            ensembles = model.ensembles.fitted_to(examples, rescalings, shape)
             self._model = model._replace(examples=examples, ensembles=ensembles)
             self.reserve(shape)
             follow_scaler(self._model.pool.profiles, rescalings)

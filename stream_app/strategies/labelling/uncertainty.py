@@ -5,11 +5,12 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, record, single
 from stream_app.core.compiled.rng import uniform
 from stream_app.core.compiled.whole_program import part
-from stream_app.core.instance_records import AUDIT, DRIFT, UNCERTAIN
+from stream_app.core.instance_records import AUDIT, DRIFT, NOT_REQUESTED, UNCERTAIN
 from stream_app.core.state.layout import (
     RecordArray,
 )
-from stream_app.core.steps import StepBatch, ask
+from stream_app.core.steps import StepBatch, ask, numbers_of, terms_of
+from stream_app.strategies.labelling.near_copies import RecentRequests, note_request, novelty_of
 
 AUDIT_SHARE = 0.25  # of the budget: more gives a fairer estimate of quality, and teaches less
 SAVED_SHARE, MOST_SAVED = 0.05, 30  # of the requests so far, held for a burst
@@ -47,8 +48,17 @@ def _affordable_share(sampler: Record, budget: Record, time: int) -> float:
 
 
 @part
-def choose(sampler: Record, batch: StepBatch, index: int, uncertainty: float) -> None:
+def choose(sampler: Record, recent: RecentRequests, batch: StepBatch, index: int, uncertainty: float) -> None:
     """Perhaps request the label of the instance just served. `uncertainty` runs from 0 to 1, or is NaN if unknown."""
+    step = batch.steps[index]
+    _choose(sampler, recent, batch, index, uncertainty)
+    if step.reason != NOT_REQUESTED:
+        note_request(recent, numbers_of(batch, step), terms_of(batch, step))
+
+
+@part
+def _choose(sampler: Record, recent: RecentRequests, batch: StepBatch, index: int, uncertainty: float) -> None:
+    """An audit must be a fair sample, so it alone takes no account of near-copies."""
     step = batch.steps[index]
     budget = batch.budgets[step.model]
     share = _affordable_share(sampler, budget, step.time)
@@ -57,15 +67,18 @@ def choose(sampler: Record, batch: StepBatch, index: int, uncertainty: float) ->
         return
     savings = min(MOST_SAVED, SAVED_SHARE * budget.spent, budget.burst / 2 - 0.5)
     spare = budget.credit - sampler.audits_owed - (0 if sampler.is_bursting else savings)
+    numbers, terms = numbers_of(batch, step), terms_of(batch, step)
     draw, audit_share = uniform(sampler), 1.0 if np.isnan(uncertainty) else AUDIT_SHARE
 
     if sampler.is_bursting:
         sampler.is_bursting = spare >= 1
-        if uniform(sampler) < BURST_DENSITY * share and spare >= 1 and ask(batch, index, DRIFT):
+        lot = uniform(sampler) / (BURST_DENSITY * share)
+        if lot < 1 and spare >= 1 and lot < novelty_of(recent, numbers, terms) and ask(batch, index, DRIFT):
             return
     elif not np.isnan(uncertainty):
         # The limit settles where uncertain instances use up their part of the budget, and yields as credit piles up.
-        is_uncertain = np.log(uncertainty + 1e-9) + 0.01 * uniform(sampler) > sampler.uncertainty_threshold
+        margin = np.log(uncertainty + 1e-9) + 0.01 * uniform(sampler) - sampler.uncertainty_threshold
+        is_uncertain = margin > 0 and margin + np.log(novelty_of(recent, numbers, terms)) > 0
         wanted = min(1.0, (1 - audit_share) * share * min(3.0, max(0.5, 0.6 + 0.2 * spare)))
         step_size = max(THRESHOLD_STEP, 1 / (2 + budget.spent)) * (0.1 - min(0.0, sampler.uncertainty_threshold))
         sampler.uncertainty_threshold += step_size * (is_uncertain - wanted) * 3

@@ -122,3 +122,25 @@ def test_numbers_past_the_bound_on_columns_become_terms():
         1,
         1,
     )
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["Cafe\u0301 ﬁle 12", "ＣＡＦÉ\u3000ｆｉｌｅ １２", "ca\xadfé\xa0file\u200b 12", " " * 250 + "cafe\u0301 file 12"],  # noqa: RUF001
+)
+def test_every_unicode_spelling_gives_the_same_words(spelling):
+    assert Encoded([{"memo": spelling}]).rows == [{"memo:café": 1, "memo:file": 1, "memo:12": 1}]
+
+
+def test_a_megabyte_of_combining_marks_is_not_quadratic():
+    assert Encoded([{"memo": "a" + "\u0301\u0316" * 250_000}]).types == {"memo": "category"}
+
+
+def test_a_run_of_thai_gives_its_trigrams_and_ends_where_the_script_does():
+    (row,) = Encoded([{"memo": "ขอคืนrefundค่ะ ok"}]).rows
+    assert {name.removeprefix("memo:") for name in row} == {"ขอคืน", "ขอค", "อคื", "คืน", "refund", "ค่ะ", "ok"}
+
+
+def test_a_short_thai_value_is_a_category_and_hindi_and_georgian_words_stay_whole():
+    encoded = Encoded([{"town": "เชียงใหม่", "memo": "नमस्ते გამარჯობა"}])
+    assert encoded.rows == [{"town=เชียงใหม่": 1, "memo:नमस्ते": 1, "memo:გამარჯობა": 1}]

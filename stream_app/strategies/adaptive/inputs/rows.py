@@ -16,6 +16,8 @@ class Row(NamedTuple):
     terms: Array  # TERM
     term_values: Array  # float32 by term: sublinear counts, at unit length in each field
     slots: Array  # by term: where members keep its weights, or NO_SLOT
+    numbers: Array  # by column, as they came
+    text_vector: Array  # packed. Only the instance of the present step can have one.
 
 
 class RowBuffers(NamedTuple):
@@ -26,6 +28,7 @@ class RowBuffers(NamedTuple):
     term_values: Array
     norms: Array  # by field
     slots: Array
+    no_text_vector: Array
 
 
 @part
@@ -53,11 +56,23 @@ def _fill(
 
 @view_kernel
 def row_of(
-    features: Array, feature_of_term: Array, slot_of_term: Array, numbers: Array, terms: Array, buffers: RowBuffers
+    features: Array,
+    feature_of_term: Array,
+    slot_of_term: Array,
+    numbers: Array,
+    terms: Array,
+    text_vector: Array,
+    buffers: RowBuffers,
 ) -> Row:
     """It is good until `buffers` are used again."""
     _fill(features, feature_of_term, slot_of_term, numbers, terms, buffers)
     width, count = len(features), len(terms)
     return Row(
-        buffers.quantised[:width], buffers.vector[:width], terms, buffers.term_values[:count], buffers.slots[:count]
+        buffers.quantised[:width],
+        buffers.vector[:width],
+        terms,
+        buffers.term_values[:count],
+        buffers.slots[:count],
+        numbers,
+        text_vector,
     )

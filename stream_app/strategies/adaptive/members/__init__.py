@@ -9,6 +9,8 @@ REGISTERED = {
     "network": "network:Network",
     "forest": "forest:Forest",
     "bayes": "bayes:ComplementBayes",
+    "word-vectors": "word_vectors:WordVectors",
+    "class-means": "class_means:ClassMeans",
     "trend": "trend:Trend",
     "last-labels": "last_labels:LastLabels",
     "echo": "echo:Echo",

@@ -11,6 +11,7 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, grown
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import part
+from stream_app.core.rows import NUMBER
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT
 from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update
@@ -51,6 +52,8 @@ class ComplementBayes(NamedTuple):
         for label in range(len(logits)):
             everything += totals[label]
         for at, slot in enumerate(query.row.slots):
+            if query.row.terms[at].kind == NUMBER:
+                continue
             counts, overall = self.counts[query.ensemble, slot], 0.0
             for label in range(len(logits)):
                 overall += counts[label]
@@ -69,6 +72,8 @@ class ComplementBayes(NamedTuple):
     @part
     def learn(self, update: Update) -> None:
         for at, slot in enumerate(update.row.slots):
+            if update.row.terms[at].kind == NUMBER:
+                continue  # its size is no count
             if slot != NO_SLOT:
                 self.counts[update.ensemble, slot, update.label] += abs(update.row.term_values[at])
             self.totals[update.ensemble, update.label] += abs(update.row.term_values[at])

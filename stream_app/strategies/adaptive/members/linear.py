@@ -9,6 +9,7 @@ from stream_app.core.compiled import Array, Record, grown
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.whole_program import part
 from stream_app.core.erasure import Erasure
+from stream_app.core.rows import WORD
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, linear_logits, linear_step, to_residuals
 from stream_app.strategies.adaptive.examples import KEPT_IN_FULL, oldest_in_full, recall
@@ -16,10 +17,10 @@ from stream_app.strategies.adaptive.inputs.quantising import dequantise
 from stream_app.strategies.adaptive.inputs.rows import Row
 from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT
 from stream_app.strategies.adaptive.member import GENERALIST, Prior, Priors, Query, Sizes, Update
-from stream_app.strategies.adaptive.replay import REPLAY_ROWS, extra_replays, sample_row
+from stream_app.strategies.adaptive.replay import REPLAY_ROWS, affordable_replays, extra_replays, sample_row
 
 WEIGHT, SQUARES = range(2)  # side by side, so that a term costs one cache miss
-TERM_RATE = 0.35  # higher learns a rare word from fewer labels, and overfits it more
+TERM_RATE, WORD_RATE = 0.35, 0.5  # higher learns a rare term from fewer labels, and overfits it more
 FIRST_SQUARES = 1e-4  # AdaGrad's epsilon: keeps a tiny first gradient from making a full step
 
 
@@ -65,15 +66,14 @@ class Linear(NamedTuple):
         row, replay, spare = update.row, update.replay, update.scratch.replayed
         label, has_terms, residuals = update.label, len(row.terms) > 0, update.scratch.scores[: update.classes]
         is_generalist = update.ensemble == GENERALIST
-        for turn in range(2 if has_terms else 1 + is_generalist * (1 + extra_replays(update.classes))):
+        replays = 1 if has_terms else is_generalist * (1 + extra_replays(update.classes))
+        for turn in range(1 + min(replays, affordable_replays(update.classes * len(row.vector)))):
             if turn > 0:
                 # The replay buffer holds no terms, so a row with some can come only from the examples kept in full.
                 at = sample_row(replay.progress, KEPT_IN_FULL if has_terms else REPLAY_ROWS)
                 label = int(replay.labels[at])
                 if not has_terms:
-                    row = Row(
-                        replay.quantised[at], spare.vector[: len(row.vector)], row.terms, row.term_values, row.slots
-                    )
+                    row = Row(replay.quantised[at], spare.vector[: len(row.vector)], *row[2:])
                     dequantise(row.quantised, row.vector)
                 elif replay.numbers[at] >= oldest_in_full(update.examples):
                     row = recall(update.examples, replay.numbers[at], spare)
@@ -102,4 +102,5 @@ def _adagrad_step(term_weights: Array, row: Row, residuals: Array) -> None:
                 gradient = row.term_values[at] * residuals[label] if slot != NO_SLOT else np.float32(0)
                 term_weights[slot, SQUARES, label] += gradient * gradient
                 squares = term_weights[slot, SQUARES, label] + np.float32(FIRST_SQUARES)
-                term_weights[slot, WEIGHT, label] += np.float32(TERM_RATE) * gradient / math.sqrt(squares)
+                rate = np.float32(WORD_RATE if row.terms[at].kind == WORD else TERM_RATE)
+                term_weights[slot, WEIGHT, label] += rate * gradient / math.sqrt(squares)

@@ -21,6 +21,7 @@ from stream_app.strategies.adaptive.replay import (
     REPLAY_ROWS,
     SLOWING_LABELS,
     YOUNG_LABELS,
+    affordable_replays,
     extra_replays,
     newest_row,
     sample_row,
@@ -93,7 +94,9 @@ class Network(NamedTuple):
         turns, at = 1 + extra_replays(update.classes), newest_row(replay.progress)
         if update.ensemble != GENERALIST:
             turns = 1 + CONCEPT_REPLAYS * (2 if learned < REPLAY_ROWS else 1)
-        for _ in range(turns + YOUNG_REPLAYS * (learned < YOUNG_LABELS)):
+        most = 1 + affordable_replays(UNITS * (len(vector) + len(logits)))
+        turns = min(most, turns)
+        for _ in range(min(most, turns + YOUNG_REPLAYS * (learned < YOUNG_LABELS))):
             dequantise(replay.quantised[at], vector)
             forward(hidden_weights, output_weights, vector, self.layers[0], logits)
             add_scaled(logits, replay.log_priors, np.float32(1))

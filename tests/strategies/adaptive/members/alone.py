@@ -9,6 +9,8 @@ from stream_app.core.compiled.whole_program import OPTIONS
 from stream_app.core.rows import TERM, Shape
 from stream_app.core.state.layout import dump, load
 from stream_app.core.state.packing import pack, unpack
+from stream_app.core.text_vectors import DIMENSIONS, VECTOR_SIZE
+from stream_app.core.text_vectors import pack as pack_vector
 from stream_app.strategies.adaptive.blend import new_blend
 from stream_app.strategies.adaptive.examples import Examples
 from stream_app.strategies.adaptive.inputs.quantising import LEVELS_PER_UNIT
@@ -33,8 +35,17 @@ def row_of(numbers=(), terms=()):
     quantised = np.rint(np.clip([1, *numbers], -5, 5) * LEVELS_PER_UNIT).astype(np.int8)
     values = np.full(len(terms), max(1, len(terms)) ** -0.5, np.float32)
     vector = (quantised / LEVELS_PER_UNIT).astype(np.float32)
+    text_vector = np.zeros(VECTOR_SIZE * bool(len(terms)), np.uint16)
+    if len(terms):
+        pack_vector(np.random.default_rng(list(terms)).normal(size=DIMENSIONS), 1, text_vector)
     return Row(
-        quantised, vector, np.array([(term, 1, 0, 0) for term in terms], TERM), values, np.array(terms, np.int32) + 1
+        quantised,
+        vector,
+        np.array([(term, 1, 0, 0) for term in terms], TERM),
+        values,
+        np.array(terms, np.int32) + 1,
+        np.array(numbers, np.float32),
+        text_vector,
     )
 
 
@@ -59,7 +70,9 @@ class Alone:
         known, self.classes = self.quantised.shape[1], classes
         self.quantised = np.pad(self.quantised, ((0, 0), (0, features - known)))
         self.averages = np.pad(self.averages, ((0, features - known), (0, 0)))
-        self.member = self.member.reserved(Sizes(classes, terms + 1, features, ROWS))
+        self.member = self.member.reserved(
+            Sizes(classes, terms + 1, features, ROWS, Shape(features, terms, 1, classes, 0, True))
+        )
         self.scratch = scratch_for(3, features, Shape(features, terms, 1, classes))
         if known and hasattr(self.member, "follow_scaler"):
             self.member.follow_scaler(np.zeros(features, RESCALING), known, self.progress)

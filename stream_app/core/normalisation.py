@@ -1,0 +1,27 @@
+"""Unicode has several spellings of much text, and a Mac, a browser and a database may each send another."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+# Normalising takes time by the square of a run of combining marks, so a long text goes in parts that end at a space.
+PARTS = re.compile(r".{1,256}(?:\s|\Z)|.{256}", re.DOTALL)
+INVISIBLE = re.compile("[\N{SOFT HYPHEN}\N{WORD JOINER}\N{ZERO WIDTH NO-BREAK SPACE}\ufe00-\ufe0f]")
+
+
+def composed(name: str) -> str:
+    """NFC, which changes nothing that can be seen. Classes are shown, so they get no more than this."""
+    return unicodedata.normalize("NFC", name)
+
+
+def class_names(spellings: list[str], aliases: Mapping[str, str]) -> list[str]:
+    names = list(map(composed, spellings))
+    return list(map(aliases.get, names, names))
+
+
+def folded(text: str) -> str:
+    """A feature's value: NFKC, which also joins full-width letters and ligatures to the plain ones, in lower case."""
+    if not text.isascii():
+        text = INVISIBLE.sub("", text)
+        text = "".join([unicodedata.normalize("NFKC", part) for part in PARTS.findall(text)])
+    return text.strip().lower()
