@@ -19,7 +19,7 @@ COPY topologies /source/topologies
 COPY stream_app /source/stream_app
 RUN python -m venv /opt/reprise \
     && /opt/reprise/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[registry]'
-RUN /opt/reprise/bin/python -m stream_app.agents.warm_up
+RUN /opt/reprise/bin/python -m stream_app.agents.warm_up && mkdir -p /var/cache/reprise/state
 
 FROM base
 RUN useradd --uid 10001 --create-home reprise
@@ -28,7 +28,7 @@ COPY --from=build /opt/reprise /opt/reprise
 COPY --from=build --chown=10001:10001 /var/cache/reprise /var/cache/reprise
 USER 10001
 WORKDIR /home/reprise
-ENV REPRISE_WEB_HOST=0.0.0.0
+ENV REPRISE_WEB_HOST=0.0.0.0 XDG_CACHE_HOME=/var/cache
 EXPOSE 6066
 HEALTHCHECK --start-period=60s --timeout=10s \
     CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:6066/healthz')"]

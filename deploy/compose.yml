@@ -32,6 +32,7 @@ services:
     environment:
       REPRISE_KAFKA_BOOTSTRAP_SERVERS: kafka:19092
       REPRISE_TOPOLOGY: default
+    volumes: ["state:/var/cache/reprise/state"]  # only a cache of the state topic
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -55,4 +56,5 @@ services:
 
 volumes:
   kafka:
+  state:
   prometheus:

@@ -58,5 +58,10 @@ def test_kubernetes_agrees_with_the_image_and_its_topology():
     for container in pod["initContainers"] + pod["containers"]:
         assert {"cpu", "memory"} <= container["resources"]["requests"].keys()
         assert "memory" in container["resources"]["limits"]
+    [worker], volumes = pod["containers"], {volume["name"]: volume for volume in pod["volumes"]}
+    [folder] = [variable["value"] for variable in worker["env"] if variable["name"] == "REPRISE_WORKER_STATE_DIR"]
+    [volume] = [volumes[mount["name"]] for mount in worker["volumeMounts"] if mount["mountPath"] == folder]
+    storage = volume["ephemeral"]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"]
+    assert int(storage.removesuffix("Gi")) >= 1.5 * topology.shards * topology.memory.max_gigabytes
     kinds = {read(f"kubernetes/{name}")["kind"] for name in read("kubernetes/kustomization.yml")["resources"]}
     assert kinds == {"Deployment", "Service", "PodDisruptionBudget"}

@@ -1,4 +1,4 @@
-# The state is in Kafka, so workers need no disk and no identity.
+# The state is in Kafka and a worker's disk is only a cache, so workers need no identity.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -51,6 +51,7 @@ spec:
           args: [run]
           env:
             - {name: REPRISE_TOPOLOGY, value: /etc/reprise/topology.toml}
+            - {name: REPRISE_WORKER_STATE_DIR, value: /state}
           envFrom:
             - secretRef: {name: reprise, optional: true}  # REPRISE_KAFKA_SASL_PASSWORD and the like
           ports:
@@ -75,9 +76,17 @@ spec:
           volumeMounts:
             - {name: topology, mountPath: /etc/reprise, readOnly: true}
             - {name: kernels, mountPath: /var/cache/reprise}
+            - {name: state, mountPath: /state}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: topology
           configMap: {name: reprise-topology}
         - {name: kernels, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - name: state  # it outlasts a container's restart; an emptyDir that is full would evict the pod
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: {storage: 150Gi}  # 1.5 times memory.max_gigabytes, for each shard that it may serve

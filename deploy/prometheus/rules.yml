@@ -98,6 +98,16 @@ groups:
           summary: "{{ $value | humanizePercentage }} of labels find no instance."
           runbook: docs/runbook.md#repriselabelsnotjoining
 
+      - alert: RepriseLabelsTooLate
+        expr: |
+          sum by (application) (increase(reprise_labels_late_total[6h]))
+            / sum by (application) (increase(reprise_labels_in_total[6h])) > 0.05
+          or sum by (application) (increase(reprise_labels_thinned_total[6h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Labels of {{ $labels.application }} come after short-term memory has dropped their instances."
+          runbook: docs/runbook.md#repriselabelstoolate
+
       - alert: RepriseLabelsStopped
         expr: |
           sum by (application) (increase(reprise_labels_in_total[6h])) == 0

@@ -195,6 +195,28 @@ tests:
               summary: "a predicts, but has had no label for six hours."
               runbook: docs/runbook.md#repriselabelsstopped
 
+  - name: "RepriseLabelsTooLate: a loses many, b loses one class, and c only a few"
+    interval: 5m
+    input_series:
+      - {series: 'reprise_labels_in_total{application="a"}', values: 0+100x12}
+      - {series: 'reprise_labels_late_total{application="a"}', values: 0+30x12}
+      - {series: 'reprise_labels_thinned_total{application="b"}', values: 0+5x12}
+      - {series: 'reprise_labels_in_total{application="c"}', values: 0+100x12}
+      - {series: 'reprise_labels_late_total{application="c"}', values: 0+1x12}
+      - {series: 'reprise_labels_thinned_total{application="c"}', values: 0x12}
+    alert_rule_test:
+      - alertname: RepriseLabelsTooLate
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {application: a, severity: warning}
+            exp_annotations:
+              summary: "Labels of a come after short-term memory has dropped their instances."
+              runbook: docs/runbook.md#repriselabelstoolate
+          - exp_labels: {application: b, severity: warning}
+            exp_annotations:
+              summary: "Labels of b come after short-term memory has dropped their instances."
+              runbook: docs/runbook.md#repriselabelstoolate
+
   - name: "RepriseSilenceCutShort: b forgets instances too, but has no silence policy"
     interval: 1m
     input_series:

@@ -21,4 +21,5 @@ def models(servers: str, results: Results, size: float) -> None:
             sizes = {"Models": round(rig.metric("reprise_models")), "Peak memory (GB)": rig.peak_gigabytes()}
             results.add("Models", {**sizes, **cost.cells(), **rig.snapshots()})
         results.at_most(f"Peak memory with {count:,} models", 4, many.peak_gigabytes(), " GB")
+    results.at_most(f"Longest pause with {count:,} models", 0.5, together.longest_pause, " s")
     results.at_least("Throughput by CPU beside one model", 33.3, 100 * alone.microseconds / together.microseconds, "%")

@@ -13,6 +13,8 @@ from stream_app.engine.memory.disk import Disk, RamDisk
 from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline
+from stream_app.engine.resharding.entries import move_entries
+from stream_app.engine.resharding.models import move_counts, move_models
 from stream_app.engine.shard_state import ShardState
 from stream_app.engine.statistics import Statistics, model_statistics, shard_statistics
 from stream_app.events.batch import EVENT, Batch
@@ -78,6 +80,13 @@ class Engine:
         engine = cls(topology, disk)
         engine._shard.restore(parts)
         return engine
+
+    @staticmethod
+    def reshard(old: list["Engine"], new: list["Engine"], shard_of: Callable[[str], int]) -> Iterator[int]:
+        """Copy all of `old` into `new`, which must be empty. Yields counts of entries, and is done when exhausted."""
+        before, after = ([engine._shard for engine in engines] for engines in (old, new))
+        yield from move_entries(before, after, [move_models(shard, after, shard_of) for shard in before], shard_of)
+        move_counts(before, after)
 
     def statistics(self, models: int | None = 20) -> Statistics:
         """The shard's counts, and the details of its first `models` models (None for all)."""

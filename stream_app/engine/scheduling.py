@@ -61,8 +61,8 @@ def group_instances(events: Array, admitted: Array, grouping: Grouping) -> int:
 
 @inline_kernel
 def _is_learnable(match: Record, store: Store, directory: Directory) -> bool:
-    model = directory.models[match.model]
-    return model.mode == RUNNING and store.instance_records[match.slot].position >= model.learnable_from
+    model, position = directory.models[match.model], store.instance_records[match.slot].position
+    return model.mode == RUNNING and position >= model.learnable_from and not match.is_thinned
 
 
 @kernel

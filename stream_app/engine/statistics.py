@@ -111,6 +111,9 @@ def shard_statistics(shard: ShardState, models: int | None) -> Statistics:
         "memory": {name: size for name, size in sizes.items() if name != "gigabytes"},
         "expired": counts["expired_by_age"]
         + sum(counts[f"over_max_{it}"] for it in ("waiting", "megabytes", "gigabytes")),
+        "late_labels": counts["late_labels"],
+        "thinned_labels": counts["thinned_labels"],
+        "erasures": {"made": counts["erasures"], "cleared": int(shard.memory.erasure_schedule[0]["done"])},
         "presumed_labels": counts["presumed"],
         "unreadable_values": shard.encoder.counts()["unreadable"],
         "label_requests": int(shard.budgets["spent"].sum()),

@@ -30,7 +30,7 @@ class Features(Section):
 
 class Memory(Section):
     max_gigabytes: float = Field(100, gt=0, le=250)
-    """Room for the waiting and answered instances of a shard, on disk and in Kafka. Answered ones give way first."""
+    """Room for a shard's waiting and answered instances, on disk and in Kafka. Most answered ones give way first."""
     resident_megabytes: float = Field(16, gt=0, le=65_536)
     """How much of that stays in RAM before it goes to disk. It changes no result, and every snapshot writes it."""
     max_waiting: int = Field(10**9, ge=1, le=10**9)

@@ -16,9 +16,12 @@ def test_a_model_past_the_bound_is_a_dead_letter_that_names_the_limit():
     engine = Engine(load_topology("static", ["models.max_models=2"]))
     outputs = process(engine, [instance(1, model, x=1) for model in "abca"] + [label(1, "y", "d")])
     assert outputs.predictions.models == ["a", "b"]
-    assert [(letter.reason, letter.event) for letter in outputs.dead_letters] == [("too_many_models", 2)]
+    assert [(letter.reason, letter.event) for letter in outputs.dead_letters] == [
+        ("too_many_models", 2),
+        ("too_many_models", 4),
+    ]
     assert "2, which is the limit models.max_models" in outputs.dead_letters[0].detail
-    assert engine.statistics()["bounds"]["models.max_models"] == {"used": 2, "limit": 2, "hits": 1}
+    assert engine.statistics()["bounds"]["models.max_models"] == {"used": 2, "limit": 2, "hits": 2}
     assert_balanced(engine.statistics())
 
 

@@ -19,7 +19,7 @@ EARLY_LABEL = struct.Struct("<Qqihh")  # its class's hash, its offset and partit
 COUNTS = (
     "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
     "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
-    "over_max_megabytes over_max_gigabytes over_max_classes"
+    "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels"
 )
 
 
@@ -34,19 +34,30 @@ def _counts(rows: int, names: str, **known: Any) -> Any:
     return _table(rows, **{name: known.get(name, 0) for name in names.split()})
 
 
+def _zeros(names: str, kind: Any) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), kind(0))
+
+
 def migrate_head(head: Tree) -> None:
     """Only classes that had been learned still count towards `models.max_classes`."""
     memory, admission, directory = head["memory"], head["admission"], head["admission"]["directory"]
     models, codes, used = directory["models"], directory["codes"], len(admission["classes"])
     is_labelled = (codes["number"] != NONE) & (np.arange(len(codes)) < used)
-    directory["codes"] = _table(len(codes), model=codes["model"], number=codes["number"], is_labelled=is_labelled)
+    lateness = _zeros("timely late finds credit", float) | {"faded_at": 0}
+    directory["codes"] = _table(
+        len(codes), model=codes["model"], number=codes["number"], is_labelled=is_labelled, **lateness
+    )
+    lateness = {"slowest": np.int32(0), "half_life": 0.0, "late_weight": 0.0, "recent_labels": 0.0, "faded_at": 0}
     columns = {name: models[name] for name in models.dtype.names}
-    directory["models"] = _table(len(models), **columns, labelled_codes=models["classes"])
+    directory["models"] = _table(len(models), **columns, labelled_codes=models["classes"], **lateness)
     counts = {name: memory["ledger"][name] for name in memory["ledger"].dtype.names}
     head["memory"] = {
         "counts": _counts(1, COUNTS, **counts, over_max_classes=admission["refused"].pop("max_classes")),
         "queues": _counts(4, "size feature_bytes charged_bytes"),
-        "forgotten": _table(0, model=np.int32(0), term=np.int32(0), before=0, erasure=0),
+        "forgotten": _table(
+            0, **_zeros("model term terms column", np.int32), number=np.float32(0), before=0, erasure=0
+        ),
+        "expired": _table(0, fingerprint=np.uint32(0), model=np.int32(0), **_zeros("position number", np.uint32)),
         "erasure_schedule": _counts(1, "done up_to began_at"),
         "segments": None,
         "entry": None,

@@ -14,8 +14,13 @@ from stream_app.engine.memory.join_state import (
     answer,
     drop,
     emit,
+    expiries,
+    plain_key_of,
 )
+from stream_app.engine.memory.lateness import note_expired
 from stream_app.engine.memory.store import ANSWERED, EARLY, FOREIGN, NO_QUEUE, ON_DISK, WAITING, Store, head_of
+
+ANSWERED_SHARE = 1 / 16  # of `memory.max_gigabytes` that waiting instances cannot take, so that duplicates are known
 
 
 @part
@@ -28,10 +33,14 @@ def _byte_bounds_passed(store: Store, state: JoinState) -> tuple[bool, bool]:
 
 
 @part
-def _queue_over_bound(store: Store, state: JoinState, is_full: bool) -> int:
+def _queue_over_bound(store: Store, state: JoinState, is_full: bool, has_too_many_features: bool) -> int:
     limits, foreign = state.limits[0], store.queues[FOREIGN]
     if foreign.size > limits.max_foreign or foreign.charged_bytes > limits.max_foreign_bytes:
         return FOREIGN
+    answered, is_over_share = store.queues[ANSWERED], has_too_many_features or store.queues[WAITING].size == 0
+    is_over_share |= answered.charged_bytes > ANSWERED_SHARE * limits.max_charged_bytes
+    if is_full and not is_over_share and answered.size <= limits.max_answered:
+        return WAITING
     for queue, most in ((ANSWERED, limits.max_answered), (WAITING, limits.max_waiting), (EARLY, limits.max_early)):
         if store.queues[queue].size > (0 if is_full else most):
             return queue
@@ -42,6 +51,15 @@ def _queue_over_bound(store: Store, state: JoinState, is_full: bool) -> int:
 def _give_up_label(store: Store, state: JoinState, incoming: JoinInput, slot: int) -> None:
     state.counts[0].unmatched += 1
     emit(store, state, incoming, UNMATCHED, slot, NO_CLASS)
+    drop(store, state, slot)
+
+
+@part
+def _expire(store: Store, state: JoinState, slot: int) -> None:
+    """A held label goes with its instance. Learning it would teach the model only the classes that speak up."""
+    outcome = store.outcomes[slot]
+    if outcome.queue == WAITING and outcome.label == NO_CLASS:
+        note_expired(state.expired, plain_key_of(store, slot), store.instance_records[slot], expiries(state))
     drop(store, state, slot)
 
 
@@ -61,8 +79,7 @@ def _evict(
     elif queue == WAITING:
         counts.over_max_megabytes += has_too_many_features
         counts.over_max_gigabytes += not has_too_many_features
-    # A held label goes with its instance. Learning it would teach the model only the classes that speak up.
-    drop(store, state, slot)
+    _expire(store, state, slot)
 
 
 @part
@@ -93,7 +110,7 @@ def _expire_by_age(store: Store, state: JoinState, incoming: JoinInput) -> int:
             return GOES_ON
         if is_older(store, state, slot, limits.waiting_age):
             counts.expired_by_age += 1
-            drop(store, state, slot)
+            _expire(store, state, slot)
             return GOES_ON
     if store.queues[EARLY].size > 0 and limits.early_age != NEVER:
         slot = head_of(store, EARLY)
@@ -123,7 +140,7 @@ def expire_one(store: Store, state: JoinState, incoming: JoinInput) -> int:
         return _release_held(store, state, incoming)
     has_too_many_features, has_too_many_bytes = _byte_bounds_passed(store, state)
     is_full = has_too_many_features or has_too_many_bytes
-    queue = _queue_over_bound(store, state, is_full)
+    queue = _queue_over_bound(store, state, is_full, has_too_many_features)
     if queue == NO_QUEUE:
         return _expire_by_age(store, state, incoming)
     slot = head_of(store, queue)

@@ -7,7 +7,7 @@ from stream_app.core.compiled.whole_program import whole
 from stream_app.engine.memory import index, payloads, segment_index
 from stream_app.engine.memory.entries import read_entry
 from stream_app.engine.memory.erasure import erase_if_forgotten
-from stream_app.engine.memory.join_state import JoinInput
+from stream_app.engine.memory.join_state import WITHDRAWN, JoinInput
 from stream_app.engine.memory.segment_index import SegmentIndex
 from stream_app.engine.memory.store import CACHED, Store, stored_bytes
 from stream_app.engine.models.directory import NO_HASH
@@ -79,6 +79,7 @@ def put_back(store: Store, on_disk: SegmentIndex, segments: Array, gone: Array, 
             segment_index.remove(on_disk, index.key_of(store, slot), copy.place)
             segment.live, segment.changes = segment.live - 1, segment.changes + 1
             segment.live_bytes -= stored_bytes(store.contents[slot])
+            segment.has_withdrawn |= store.outcomes[slot].label == WITHDRAWN and not store.outcomes[slot].is_erased
             continue
         gone[copy.place, copy.row >> 3] ^= 1 << (copy.row & 7)
         label, reason = store.outcomes[slot].label, store.instance_records[slot].reason

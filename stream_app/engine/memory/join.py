@@ -9,7 +9,7 @@ from stream_app.core.compiled.hashing import ABSENT, look_up
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.text_vectors import vector_size_in
-from stream_app.engine.memory import index, payloads
+from stream_app.engine.memory import index, lateness, payloads
 from stream_app.engine.memory.early_labels import class_hash_of, keep_label, room_for_label
 from stream_app.engine.memory.expiry import expire_one, is_older
 from stream_app.engine.memory.join_state import (
@@ -31,6 +31,7 @@ from stream_app.engine.memory.join_state import (
     drop,
     emit,
     enter,
+    expiries,
     keep_only_id,
     new_slot,
 )
@@ -87,6 +88,8 @@ def _attach(store: Store, state: JoinState, incoming: JoinInput, slot: int, code
     elif code == WITHDRAWN:
         fates.withdrawn += 1
         state.counts[0].erasures += queue != FOREIGN
+        if queue == ANSWERED:
+            state.counts[0].last_sweep = state.counts[0].erasures
         return keep_only_id(store, state, slot, FOREIGN if queue == FOREIGN else ANSWERED, code)
     else:
         fates.joined += replaced == NO_CLASS
@@ -95,6 +98,9 @@ def _attach(store: Store, state: JoinState, incoming: JoinInput, slot: int, code
             return keep_only_id(store, state, slot, FOREIGN, code)
         if queue == WAITING and state.limits[0].silence_after == NEVER:
             answer(store, state, incoming, slot, code)
+            if not lateness.is_learned(incoming.models[store.instance_records[slot].model], incoming.codes, code):
+                state.matches[state.progress[0].matches - 1].is_thinned = True
+                state.counts[0].thinned_labels += 1
             return slot
         outcome.label = code
         state.counts[0].held += queue == WAITING and replaced == NO_CLASS
@@ -217,19 +223,40 @@ def _on_early_label(store: Store, state: JoinState, incoming: JoinInput, at: int
 
 
 @part
+def _count_if_late(state: JoinState, incoming: JoinInput, at: int, key: int) -> int:
+    """For a label that has found no instance."""
+    admitted, place = incoming.admitted[at], lateness.find_expired(state.expired, key)
+    if place == lateness.NOT_FOUND or admitted.class_hash == NO_HASH:
+        return GOES_ON
+    kept = state.expired[place]
+    if admitted.owner != NO_HASH and look_up(incoming.names, admitted.owner) != kept.model:
+        return GOES_ON
+    code = _code(state, incoming, kept.model, admitted.class_hash, False, NOWHERE)
+    if code == NEW_CLASS:
+        return NEEDS_CLASS
+    weight = lateness.take_weight(kept, expiries(state))
+    state.counts[0].late_labels += round(weight)
+    if code != REFUSED:
+        lateness.count_late(incoming.models[kept.model], incoming.codes, code, kept, weight)
+    return GOES_ON
+
+
+@part
 def _on_label(store: Store, state: JoinState, incoming: JoinInput, at: int, id_bytes: Array) -> int:
     admitted, is_counted = incoming.admitted[at], incoming.events[at].kind == LABEL
     is_named = admitted.owner != NO_HASH
     state.progress[0].needed = words_for(len(id_bytes))
     if not has_room(store, 1, state.progress[0].needed):
         return NEEDS_ROOM
-    owner = admitted.owner if is_named else state.limits[0].default_owner
-    slot, unnamed, other, others = index.find(store, index.plain_key(id_bytes), owner, id_bytes)
+    owner, key = admitted.owner if is_named else state.limits[0].default_owner, index.plain_key(id_bytes)
+    slot, unnamed, other, others = index.find(store, key, owner, id_bytes)
     if slot == NOWHERE or store.outcomes[slot].queue == EARLY:
-        if is_named:
-            return _on_early_label(store, state, incoming, at, id_bytes, slot) if is_counted else GOES_ON
-        if others == 0:
-            return _on_early_label(store, state, incoming, at, id_bytes, unnamed)
+        if is_named and not is_counted:
+            return GOES_ON
+        if is_named or others == 0:
+            if _count_if_late(state, incoming, at, key) == NEEDS_CLASS:
+                return NEEDS_CLASS
+            return _on_early_label(store, state, incoming, at, id_bytes, slot if is_named else unnamed)
         if others > 1 or store.contents[other].is_shared:
             if is_counted:
                 _refuse(store, state, incoming, AMBIGUOUS, NOWHERE, True)

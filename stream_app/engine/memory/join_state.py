@@ -37,6 +37,7 @@ FINISHED, GOES_ON, NEEDS_ROOM, NEEDS_MATCHES, NEEDS_CLASS, NEEDS_NAMES, NEEDS_OL
 # Something for the later stages to do.
 MATCH = record(
     kind=np.int8,
+    is_thinned=np.bool_,  # a label that is scored and not learned
     model=np.int32,
     slot=np.int32,  # NOWHERE for a refused label that is the event itself
     event=np.int32,
@@ -84,6 +85,9 @@ JOIN_COUNTS = record(
     over_max_megabytes=np.int64,
     over_max_gigabytes=np.int64,
     over_max_classes=np.int64,
+    last_sweep=np.int64,  # the last erasure that may concern an entry which has left its segment
+    late_labels=np.int64,  # an estimate
+    thinned_labels=np.int64,
 )
 
 JOIN_PROGRESS = record(
@@ -104,6 +108,7 @@ class JoinState(NamedTuple):
     matches: Array  # MATCH
     held: Array  # the next slots whose labels are to be released, as the silence policy has been turned off
     early_label: Array  # scratch: one EARLY_LABEL
+    expired: Array  # EXPIRED: a sample of the ids
 
 
 class JoinInput(NamedTuple):
@@ -127,7 +132,7 @@ def emit(store: Store, state: JoinState, incoming: JoinInput, kind: int, slot: i
     match = state.matches[progress.matches]
     progress.matches += 1
     match.kind, match.slot, match.event, match.replaced = kind, slot, progress.event, replaced
-    match.sequence, match.time, match.model = counts.sequence, counts.clock, NO_MODEL
+    match.sequence, match.time, match.model, match.is_thinned = counts.sequence, counts.clock, NO_MODEL, False
     if kind <= LABELLED:
         match.model, match.code = store.instance_records[slot].model, store.outcomes[slot].label
         match.seen = incoming.models[match.model].seen
@@ -190,11 +195,22 @@ def answer(store: Store, state: JoinState, incoming: JoinInput, slot: int, code:
 
 
 @part
+def expiries(state: JoinState) -> int:
+    counts = state.counts[0]
+    return counts.expired_by_age + counts.over_max_waiting + counts.over_max_megabytes + counts.over_max_gigabytes
+
+
+@part
+def plain_key_of(store: Store, slot: int) -> int:
+    return index.plain_key(store.words.view(np.uint8)[: payloads.read_id(store, slot)])
+
+
+@part
 def keep_only_id(store: Store, state: JoinState, slot: int, queue: int, label: int) -> int:
     """Replace an entry by one without features, at the end of `queue`. The old slot serves its batch's steps."""
-    old = store.contents[slot]
-    key = index.plain_key(store.words.view(np.uint8)[: payloads.read_id(store, slot)])
+    old, key = store.contents[slot], plain_key_of(store, slot)
     drop(store, state, slot)
+    store.outcomes[slot].label = label  # which tells its segment of a withdrawal
     kept = new_slot(store, state, old.owner, key, old.is_qualified, old.id_length)
     store.contents[kept].is_shared = old.is_shared
     outcome = store.outcomes[kept]

@@ -1,15 +1,18 @@
 """Short-term memory for one shard: runs the join, and brings it what it needs from disk."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from stream_app.core.compiled import Array, grown, single
 from stream_app.core.compiled.kernels import unchecked
+from stream_app.core.erasure import Erasure
 from stream_app.engine.memory import entries, fetching
+from stream_app.engine.memory.adoption import EntryColumns, adopt
 from stream_app.engine.memory.disk import Disk
 from stream_app.engine.memory.early_labels import EARLY_LABEL, EarlyLabel
-from stream_app.engine.memory.erasure import ERASURE_SCHEDULE, FORGOTTEN, erase_in_ram
+from stream_app.engine.memory.erasure import ERASURE_SCHEDULE, FORGOTTEN, by_model, erase_in_ram, rows_of
 from stream_app.engine.memory.fetcher import Fetcher
 from stream_app.engine.memory.join import MOST_SLOTS_AT_ONCE, join
 from stream_app.engine.memory.join_state import (
@@ -26,11 +29,22 @@ from stream_app.engine.memory.join_state import (
     JoinInput,
     JoinState,
 )
+from stream_app.engine.memory.lateness import EXPIRED, LEVELS, PLACES
 from stream_app.engine.memory.limits import GIGABYTE, MEGABYTE, limits_of
 from stream_app.engine.memory.searches import next_held, slot_by_id, slots_by_position
 from stream_app.engine.memory.segments import Segments
 from stream_app.engine.memory.slots import Slots
-from stream_app.engine.memory.store import ANSWERED, BLOCK_WORDS, EARLY, FOREIGN, NOWHERE, OLDEST, WAITING, Store
+from stream_app.engine.memory.store import (
+    ANSWERED,
+    BLOCK_WORDS,
+    EARLY,
+    FOREIGN,
+    NEWEST,
+    NOWHERE,
+    OLDEST,
+    WAITING,
+    Store,
+)
 from stream_app.engine.memory.upkeep import Upkeep
 from stream_app.engine.models.admission import Admission
 from stream_app.events.batch import Batch
@@ -52,7 +66,8 @@ class ShortTermMemory:
         counts["clock"] = np.iinfo(np.int64).min
         self.counts, self.erasure_schedule = counts[:1], single(ERASURE_SCHEDULE)
         scratch = single(JOIN_PROGRESS), np.zeros(0, MATCH), NO_SLOTS, single(EARLY_LABEL)
-        self._state = JoinState(limits_of(topology), counts, *scratch)
+        self.expired = np.zeros(LEVELS * PLACES, EXPIRED)
+        self._state = JoinState(limits_of(topology), counts, *scratch, self.expired)
         self._default_owner = self._state.limits["default_owner"][0]
         self._keys = np.zeros(0, np.uint64)
         self._is_over_resident = True
@@ -103,13 +118,15 @@ class ShortTermMemory:
     def slots_by_position(self, model: int, positions: Array) -> Array:
         return slots_by_position(self.slots, self.segments, self.fetcher, model, positions)
 
-    def forget(self, model: int, term: int) -> None:
-        """Erase the features of the model's instances that hold this term. None of them is learned from now on."""
+    def forget(self, values: list[tuple[int, Erasure]]) -> None:
+        """Erase the features of each model's instances that hold its value. None of them is learned from now on."""
         self.counts["erasures"] += 1
-        seen = self._admission.directory.models[model]["seen"]
-        value = single(FORGOTTEN, model=model, term=term, before=seen, erasure=self.counts["erasures"])
-        erase_in_ram(self.store, value)
-        self.fetcher.forgotten = np.concatenate((self.fetcher.forgotten, value), dtype=FORGOTTEN)
+        self.counts["last_sweep"] = number = int(self.counts[0]["erasures"])
+        seen = self._admission.directory.models["seen"]
+        rows = [row for model, value in values for row in rows_of(model, value, seen[model], number)]
+        new = by_model(np.array(rows, FORGOTTEN))
+        erase_in_ram(self.store, new)
+        self.fetcher.forgotten = by_model(np.concatenate((self.fetcher.forgotten, new), dtype=FORGOTTEN))
 
     def erase_some(self, now: int | None) -> bool | None:
         """See `Engine.erase_some`."""
@@ -120,11 +137,28 @@ class ShortTermMemory:
             schedule["up_to"], schedule["began_at"] = erasures, now
         if schedule["done"] == schedule["up_to"]:
             return None
-        if self._upkeep.erase(int(schedule["up_to"]), erasures):
+        if self._upkeep.erase(int(schedule["up_to"]), erasures, int(self.counts[0]["last_sweep"])):
             return False
         schedule["done"], forgotten = schedule["up_to"], self.fetcher.forgotten
         self.fetcher.forgotten = forgotten[forgotten["erasure"] > schedule["done"]]
         return True
+
+    def columns(self, queue: int) -> Iterator[EntryColumns]:
+        """A queue's entries, oldest first, between batches."""
+        for place in (OLDEST, *(~place for place in self.segments.queues[queue]), NEWEST):
+            members = self.fetcher.segment(~place) if place < 0 else self.slots.in_list(place + queue)
+            columns = EntryColumns.of_slots(self.store, members)
+            self.end_batch()
+            if len(members):
+                yield columns
+
+    def adopt(self, columns: EntryColumns) -> None:
+        """Between batches, as the newest of their queues."""
+        if self.segments.names:
+            self.fetcher.by_keys(columns.keys()[0][0])
+        adopt(self.slots, columns)
+        self.counts["held"] += ((columns.outcomes["queue"] == WAITING) & (columns.outcomes["label"] >= 0)).sum()
+        self.end_batch()
 
     def sizes(self) -> dict[str, Any]:
         sizes, features, charged = (

@@ -42,12 +42,15 @@ SEGMENT = record(
     queue=np.int8,
     has_qualified=np.bool_,
     has_held=np.bool_,
+    has_withdrawn=np.bool_,  # an instance whose features are still in its file
 )
 AMENDMENT = record(row=np.int32, label=np.int32, reason=np.int8)
 
 LAYOUT = Fields(
     segments=RecordArray(
-        SEGMENT, "name rows live bytes live_bytes blocks words_at changes erasures queue has_qualified has_held", None
+        SEGMENT,
+        "name rows live bytes live_bytes blocks words_at changes erasures queue has_qualified has_held has_withdrawn",
+        None,
     ),
     written=Json(Count),
 )
@@ -93,7 +96,7 @@ class Segments:
         size = words.nbytes - WORD_BYTES * len(block_ends)
         sizes = len(members), len(members), size, size, len(block_ends), len(data) - words.nbytes
         flags = store.contents["is_qualified"][members].any(), (store.outcomes["label"][members] >= 0).any()
-        self._index(self._add((name, *sizes, 0, erasures, queue, *flags), position), segment_keys)
+        self._index(self._add((name, *sizes, 0, erasures, queue, *flags, False), position), segment_keys)
 
     def remove(self, place: int) -> None:
         """Once all of its entries have left."""

@@ -11,13 +11,14 @@ from stream_app.core.state.layout import UNCHECKED, Fields, RecordArray, dump, l
 from stream_app.core.state.packing import Tree, checksum_of, pack
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
-from stream_app.engine.memory.adoption import adopt
+from stream_app.engine.memory.adoption import EntryColumns
 from stream_app.engine.memory.erasure import ERASURE_SCHEDULE, FORGOTTEN
 from stream_app.engine.memory.join_state import JOIN_COUNTS
+from stream_app.engine.memory.lateness import EXPIRED
 from stream_app.engine.memory.memory import ShortTermMemory
 from stream_app.engine.memory.segments import FILES, MARKS, MOST_ROWS
 from stream_app.engine.memory.slots import Entries
-from stream_app.engine.memory.store import CONTENT, NEWEST, OLDEST, QUEUE, QUEUES, WAITING
+from stream_app.engine.memory.store import CONTENT, NEWEST, OLDEST, QUEUE, QUEUES
 
 IN_RAM, PAGES = "entries/", "memory/"  # format 1 had the second
 PREFIXES = (IN_RAM, PAGES, FILES, MARKS)
@@ -32,11 +33,12 @@ LAYOUT = Fields(
         JOIN_COUNTS,
         "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
         "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
-        "over_max_megabytes over_max_gigabytes over_max_classes",
+        "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels",
         1,
     ),
     queues=RecordArray(QUEUE, "size feature_bytes charged_bytes", QUEUES),
-    forgotten=RecordArray(FORGOTTEN, "model term before erasure", None),
+    forgotten=RecordArray(FORGOTTEN, "model term terms column number before erasure", None),
+    expired=RecordArray(EXPIRED, "fingerprint model position number", None),
     erasure_schedule=RecordArray(ERASURE_SCHEDULE, "done up_to began_at", 1),
     segments=UNCHECKED,
     # Entries are stored as bare words. These empty arrays say what their records are.
@@ -60,7 +62,8 @@ class MemorySnapshot:
     def state(self) -> Tree:
         memory = self._memory
         entry = ENTRY_LAYOUT.dump(np.zeros(0, dtype) for dtype in (CONTENT, OUTCOME, INSTANCE_RECORD))
-        arrays = memory.counts, memory.store.queues, memory.fetcher.forgotten, memory.erasure_schedule
+        expired = memory.expired if memory.expired["fingerprint"].any() else memory.expired[:0]
+        arrays = memory.counts, memory.store.queues, memory.fetcher.forgotten, expired, memory.erasure_schedule
         return LAYOUT.dump((*arrays, memory.segments.state(), entry, None))
 
     def parts(self) -> Iterator[Part]:
@@ -76,7 +79,9 @@ class MemorySnapshot:
     def restore(self, state: Tree) -> None:
         """Follow with `restore_part` for each part, then `finish_restore`."""
         memory = self._memory
-        counts, queues, memory.fetcher.forgotten, schedule, self._segments, entry, self._format_1 = LAYOUT.load(state)
+        counts, queues, forgotten, expired, schedule, self._segments, entry, self._format_1 = LAYOUT.load(state)
+        require(len(expired) in (0, len(memory.expired)), "has a sample of expired ids of another size")
+        memory.fetcher.forgotten, memory.expired[: len(expired)] = forgotten, expired
         memory.counts[:], memory.store.queues[:], memory.erasure_schedule[:] = counts, queues, schedule
         if self._format_1 is None:
             ENTRY_LAYOUT.load(entry)
@@ -92,8 +97,7 @@ class MemorySnapshot:
         if self._format_1 is not None:
             pages = {name.removeprefix(PAGES): read(parts.pop(name), "page") for name in list(parts)}
             for columns in format_1_memory.entries(self._format_1, pages):
-                adopt(memory.slots, INSTANCES_LAYOUT.load(columns.pop("instance_records")), **columns)
-            memory.counts["held"] = (memory.store.outcomes["label"][memory.slots.in_list(NEWEST + WAITING)] >= 0).sum()
+                memory.adopt(EntryColumns.of_fields(INSTANCES_LAYOUT.load(columns.pop("instance_records")), **columns))
             return
         for number in range(2 * QUEUES):
             start = 0

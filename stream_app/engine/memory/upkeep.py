@@ -49,11 +49,11 @@ class Upkeep:
         self._rewrite(self._with_neighbours(place, self._segment_bytes), erasures)
         return True
 
-    def erase(self, up_to: int, erasures: int) -> bool:
+    def erase(self, up_to: int, erasures: int, last_sweep: int) -> bool:
         """Clear one segment of what the first `up_to` erasures concern. False if none is left."""
         fetcher, table = self._fetcher, self._segments.table
-        # An entry that has left a segment is still in its file, and may have been withdrawn since.
-        has_garbage = table["live"] < table["rows"]
+        # An entry that has left a segment is still in its file, and may have been erased since.
+        has_garbage = table["has_withdrawn"] | ((table["live"] < table["rows"]) & (table["erasures"] < last_sweep))
         may_hold_value = table["erasures"] < fetcher.forgotten["erasure"].max(initial=0)
         due = np.flatnonzero((table["rows"] > 0) & (table["erasures"] < up_to) & (has_garbage | may_hold_value))
         if not len(due):

@@ -64,11 +64,12 @@ class Admission:
         self._prepared: dict[type, tuple[Any, NameHashes]] = {}
 
     def admit(self, batch: Batch) -> tuple[Array, list[Refusal]]:
-        """Each event's ADMITTED, and the instances that the bound on models keeps out."""
-        names, models = (self._name_hashes(batch.instances), self._name_hashes(batch.labels)), batch.instances.models
+        """Each event's ADMITTED, and the events that the bound on models keeps out."""
+        names = self._name_hashes(batch.instances), self._name_hashes(batch.labels)
         admitted, refusals, at = np.empty(len(batch.events), ADMITTED), [], 0
-        while (at := admit(self.directory, *names, batch.events, admitted, at)) < len(batch.events):
+        while (at := admit(self.directory, *names, batch.events, admitted, at, self._is_full)) < len(batch.events):
             kind, row, _, partition, offset = batch.events[at].item()
+            models = (batch.instances if kind == INSTANCE else batch.labels).models
             if self.model(models.names[models.codes[row]]) == ABSENT:
                 self.refused["max_models"] += 1
                 self.directory.intake[kind, REJECTED] += 1
@@ -111,7 +112,7 @@ class Admission:
     def model(self, name: str) -> int:
         """The model's number, new if need be; ABSENT past the bound."""
         number = self.find(name)
-        if number == ABSENT and len(self.model_names) < self._bounds.max_models:
+        if number == ABSENT and not self._is_full:
             number = len(self.model_names)
             self.model_names.append(name)
             self._enter(name_hash(name), number)
@@ -126,7 +127,7 @@ class Admission:
             self.class_names.append(name)
             self.directory.models[model]["codes"] += 1
             self._enter(np.uint64(code_key(model, name_hash(name))), code, int(self.directory.models[model]["codes"]))
-            self.directory.codes[code] = (model, NO_CLASS, False)
+            self.directory.codes["model"][code], self.directory.codes["number"][code] = model, NO_CLASS
             self._join_composed(code)
         return code
 
@@ -163,6 +164,10 @@ class Admission:
             model = int(self.directory.codes[code]["model"])
             if self._find_code(model, name) == ABSENT:
                 self._enter(np.uint64(code_key(model, name_hash(name))), code)
+
+    @property
+    def _is_full(self) -> bool:
+        return len(self.model_names) >= self._bounds.max_models
 
     def _find_code(self, model: int, name: str) -> int:
         return look_up(self.directory.table, np.uint64(code_key(model, name_hash(name))))  # type: ignore[arg-type]

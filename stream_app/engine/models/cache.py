@@ -133,6 +133,17 @@ class ModelCache:
             case _:
                 raise StateError(f"The snapshot has an unknown part {name!r}.")
 
+    def take_over(self, other: "ModelCache", numbers: dict[int, int]) -> None:
+        """Copy some of another shard's models, under new numbers."""
+        self._turn = 1  # so that a model's next use changes its stamp
+        for part in other.parts():
+            kind, number, *version = part.name.split("/")
+            if (new := numbers.get(int(number))) is not None:
+                self._last_used[new] = 0
+                self.restore_part("/".join([kind, str(new), *version]), part.read())
+        for name, values in other._idle_gauges.items():
+            self._idle_gauges[name] |= {numbers[old]: value for old, value in values.items() if old in numbers}
+
     def finish_restore(self) -> None:
         require(self._last_used.keys() == self._ready.keys() | self._idle, "lacks a model that it lists")
         self._ready = dict(sorted(self._ready.items(), key=lambda item: self._last_used[item[0]]))

@@ -31,9 +31,23 @@ MODEL = record(
     silence_code=np.int32,
     mode=np.int8,
     labelled_codes=np.int32,
+    slowest=np.int32,  # from here on, see `memory/lateness.py`: the code of which the fewest labels join
+    half_life=np.float64,  # in instances; 0 until a label has come too late
+    late_weight=np.float64,  # how many labels the last such one stood for
+    recent_labels=np.float64,
+    faded_at=np.int64,
 )
 
-CODE = record(model=np.int32, number=np.int32, is_labelled=np.bool_)  # if not, it has only been carried
+CODE = record(
+    model=np.int32,
+    number=np.int32,
+    is_labelled=np.bool_,  # if not, it has only been carried, or come too late
+    timely=np.float64,  # recent labels that joined, those that came too late, and those of them found in the sample
+    late=np.float64,
+    finds=np.float64,
+    credit=np.float64,  # towards learning the next one, while the class is thinned
+    faded_at=np.int64,
+)
 
 NO_MODEL = -1
 NO_HASH = np.uint64(0)  # no name has it
@@ -55,9 +69,12 @@ KINDS, STATUSES = 2, 3
 @stored(
     table=HASH_TABLE_LAYOUT,
     models=RecordArray(
-        MODEL, "seen version drift_events learnable_from classes codes silence_code mode labelled_codes", None
+        MODEL,
+        "seen version drift_events learnable_from classes codes silence_code mode labelled_codes "
+        "slowest half_life late_weight recent_labels faded_at",
+        None,
     ),
-    codes=RecordArray(CODE, "model number is_labelled", None),
+    codes=RecordArray(CODE, "model number is_labelled timely late finds credit faded_at", None),
     class_codes=Values(np.int32, None, None),
     intake=Values(np.int64, KINDS, STATUSES),
 )
@@ -94,9 +111,18 @@ def _read_names(table: NameHashes, row: int, admitted: Record) -> None:
 
 @kernel
 def admit(
-    directory: Directory, instances: NameHashes, labels: NameHashes, events: Array, admitted: Array, start: int
+    directory: Directory,
+    instances: NameHashes,
+    labels: NameHashes,
+    events: Array,
+    admitted: Array,
+    start: int,
+    is_full: bool,
 ) -> int:
-    """Fill `admitted` from `start`. Stops at an instance of a new model, and returns its index."""
+    """Fill `admitted` from `start`. Stops at an instance of a new model, and returns its index.
+
+    Where the shard `is_full` of models, a label of a new one could never join, and stops it too.
+    """
     for at in range(start, len(events)):
         kind, row, event = events[at].kind, events[at].row, admitted[at]
         event.model, event.is_accepted = NO_MODEL, False
@@ -111,6 +137,9 @@ def admit(
                 event.model = look_up(directory.table, event.owner)
                 if event.model == ABSENT:
                     return at
+            needs_room = is_full and kind == LABEL and event.owner != NO_HASH
+            if needs_room and look_up(directory.table, event.owner) == ABSENT:
+                return at
             event.is_accepted = True
         if kind in (INSTANCE, LABEL):
             directory.intake[kind, table.status[row]] += 1

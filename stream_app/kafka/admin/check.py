@@ -39,6 +39,7 @@ class Check:
             needs = "connection", "group", "registry", input_topics(topology)[kind]
             yield from self._step(subject, partial(self._decoding, kind), *needs)
         yield from joining(*self._samples.values())
+        yield from self._samples[INSTANCE].footprint.findings(topology)
         yield from self._step("state", self._state, "connection", "group", state_topic(topology))
 
     def _step(self, subject: str, step: Callable[[], Iterator[Finding]], *needs: str) -> Iterator[Finding]:

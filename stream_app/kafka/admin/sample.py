@@ -17,6 +17,7 @@ from stream_app.events.decoding.flattening import dotted
 from stream_app.events.registry import parsers
 from stream_app.kafka import clients
 from stream_app.kafka.admin.findings import FAILED, OK, WARNING, Finding
+from stream_app.kafka.admin.footprint import Footprint
 from stream_app.kafka.ends import once_led
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import INPUT_ROLES, input_topics
@@ -35,6 +36,7 @@ class Sample:
     examples: dict[str, str] = field(default_factory=dict)  # by reason
     names: set[str] = field(default_factory=set)  # of features, or of classes
     carried: int = 0
+    footprint: Footprint = field(default_factory=Footprint)
     framed: int = 0  # records that look as if a Schema Registry's serializer wrote them
     is_whole: bool = True  # it holds all of the topic
 
@@ -86,6 +88,9 @@ def _add(sample: Sample, kind: int, records: list[Message], decoded: Decoded) ->
         sample.names.update(table.classes.names[code] for code in table.classes.codes[rows].tolist() if code >= 0)
     else:
         sample.names.update(map(dotted, table.cells.names.take(np.arange(len(table.cells.numbers))).names))
+        sample.footprint.add(table)
+        for record in records:
+            sample.footprint.times.setdefault(record.partition() or 0, []).append(record.timestamp()[1])
         sample.carried += int((table.carried.labels.codes[rows] >= 0).sum())
 
 

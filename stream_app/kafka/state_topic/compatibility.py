@@ -23,9 +23,10 @@ def stored_settings(topology: Topology) -> Tree:
 def check_compatible(stored: Tree, topology: Topology) -> None:
     for key, now in _routing(topology).items():
         if (before := stored["routing"][key]) != now:
+            moving = "start under a new name and bring the models over with `reprise models export` and `import`"
             raise StateError(
                 f"The state of {topology.name} was written with {key} = {before}, and this worker has {now}. Set it "
-                "back, or start under a new name and bring the models over with `reprise models export` and `import`."
+                f"back, or {'run `reprise reshard`' if key == 'shards' else moving}."
             )
     refuse_incompatible(stored["identity"], topology)
 

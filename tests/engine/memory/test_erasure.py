@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from stream_app.core.erasure import NO_COLUMN, Erasure
 from stream_app.engine.engine import Engine
 from stream_app.engine.memory.disk import RamDisk
 from stream_app.settings.loading import load_topology
@@ -60,6 +61,18 @@ def test_its_features_leave_the_disk_and_the_snapshot(resident, is_answered):
     assert len(process(engine, [label("a0", "a", "other")]).scored) == 1
 
 
+def test_withdrawing_a_waiting_instance_rewrites_only_its_own_segment(resident):
+    engine = engine_with(resident, disk=(disk := RamDisk()))
+    for name in "abcdef":
+        pad(engine, name)
+    process(engine, [label(f"{name}{row}", "a", "other") for name in "abcdef" for row in range(0, 60, 10)])
+    process(engine, [withdrawal("c5", "other")])
+    process(engine, [None])
+    before = set(disk.files)
+    engine.erase_all()
+    assert len(before - set(disk.files)) == (2 if resident < 1 else 0)
+
+
 def test_the_disk_is_rewritten_no_more_often_than_the_setting_says(resident):
     engine = engine_with(resident)
     for row, hour, is_done in ((1, 100, True), (2, 111, False), (3, 112, True)):
@@ -68,7 +81,8 @@ def test_the_disk_is_rewritten_no_more_often_than_the_setting_says(resident):
 
 
 @pytest.mark.parametrize("is_rewritten", [False, True])
-def test_forgetting_a_value_erases_the_instances_that_held_it(resident, is_rewritten):
+@pytest.mark.parametrize("is_number", [False, True])
+def test_forgetting_a_value_erases_the_instances_that_held_it(resident, is_rewritten, is_number):
     engine = engine_with(resident, disk=(disk := RamDisk()))
     cards = [
         instance(row, card="theirs", x=SECRET) if row % 10 == 0 else instance(row, card="other", x=1)
@@ -76,7 +90,10 @@ def test_forgetting_a_value_erases_the_instances_that_held_it(resident, is_rewri
     ]
     for start in range(0, 100, 20):
         process(engine, [*cards[start : start + 20], label(start, "a")])
-    engine._shard.memory.forget(0, 0)  # the first model, and the first term that it met
+    first_term = Erasure(np.zeros(1, np.int32), np.zeros(1, np.uint64), NO_COLUMN, np.float32(0))
+    by_number = first_term._replace(terms=first_term.terms[:0], column=0, number=np.float32(SECRET))
+    with_another_term = first_term._replace(terms=np.array([1, 0], np.int32))  # which no instance has both of
+    engine._shard.memory.forget([(0, with_another_term), (0, by_number if is_number else first_term)])
     if is_rewritten:
         engine.erase_all()
         assert not holds_secret(engine, disk)

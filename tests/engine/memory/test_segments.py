@@ -43,6 +43,13 @@ def test_the_bound_in_bytes_holds_on_disk_and_evicts_the_oldest():
     assert process(engine, [label(5904, "a"), label(5903, "a")]).scored.positions.tolist() == [5904]
 
 
+def test_a_memory_that_is_full_of_waiting_instances_still_knows_duplicates():
+    engine = filled(5000, RamDisk(), max_gigabytes=2**-10)
+    process(engine, [label(4999, "a"), instance("new", x=1)])
+    assert len(process(engine, [instance(4999, x=1), label(4999, "a")]).predictions) == 0
+    assert engine.statistics()["labels"]["duplicate"] == 1
+
+
 def test_corrections_of_what_is_on_disk_survive_restores_and_rewrites():
     engine = filled(2000, RamDisk())
     for value in "ab":

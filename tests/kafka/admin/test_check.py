@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from load_tests.harness.brokers import free_port
 from load_tests.harness.traffic import fill, traffic
 from load_tests.harness.waiting import wait_for
+from stream_app import Reprise
 from stream_app.kafka import clients
 from stream_app.kafka.topics import wanted_topics
 from tests.kafka.operating import command, failures
@@ -19,6 +22,20 @@ def test_it_creates_nothing(app):
     assert result.out.count("A worker will create it") == len(wanted_topics(app.topology))
     assert not [topic for topic in app.admin.list_topics(timeout=30).topics if app.topology.name in topic]
     assert app.topology.name not in [group.group_id for group in app.admin.list_consumer_groups().result().valid]
+
+
+def test_it_says_what_short_term_memory_will_cost(app):
+    app.create_topics()
+    events = list(traffic(3000, labelled=0))
+    fill(app, events)
+    reprise = Reprise("static")
+    reprise.process(event.document for event in events)
+    before = len(reprise.save())
+    reprise.process(event.document | {"id": f"{9999 - row}"} for row, event in enumerate(events))
+    out = command(app, "check", overrides=["labelling.silence_means=low", "labelling.silence_after=30d"]).out
+    estimate = int(re.search(r"An instance takes about (\d+) bytes", out)[1])
+    assert estimate == pytest.approx((len(reprise.save()) - before) / 3000, rel=0.15)
+    assert "warning  memory: At the sample's 1,000.0 a second, a shard holds 4.9 days of them" in out
 
 
 def test_it_reports_how_a_sample_decodes_and_joins(app):

@@ -1,0 +1,1 @@
+"""Moves everything that some shards remember into another number of them."""
