@@ -114,7 +114,8 @@ class Reprise:
         return pack(LAYOUT.dump((topology, self._offset, self._time, parts)))
 
     @classmethod
-    def load(cls, data: bytes) -> Self:
+    def load(cls, data: bytes, state_dir: str | Path | None = None) -> Self:
+        """Its files go where this machine keeps them, or to `state_dir`, and never where the data says."""
         if not isinstance(saved := read(data, "save"), dict) or "parts" not in saved:
             raise StateError("This is not what Reprise.save() wrote.")
         settings, offset, time, parts = LAYOUT.load(saved)
@@ -123,7 +124,9 @@ class Reprise:
         except ValidationError as error:
             raise StateError(f"The stored topology is not valid: {error.errors()[0]['msg']}.") from None
         loaded = cls.__new__(cls)
-        loaded._folder = TemporaryFolder(topology)
+        loaded._folder = TemporaryFolder(
+            load_topology("default", {"worker.state_dir": str(state_dir)} if state_dir else {})
+        )
         engine = Engine.restore(topology, ((name, part.tobytes()) for name, part in parts), loaded._folder)
         loaded._start(engine, offset, time)
         return loaded

@@ -156,6 +156,10 @@ class TemporaryFolder(StateFolder):
         self._remove: weakref.finalize | None = None
 
     def write(self, name: str, data: bytes) -> None:
+        self.made()
+        super().write(name, data)
+
+    def made(self) -> Path:
         if self._remove is None:
             try:
                 make_private(self.path)
@@ -164,7 +168,7 @@ class TemporaryFolder(StateFolder):
                 self._remove = weakref.finalize(self, _remove, self.path, lock(self.path), self._owner)
             except OSError as error:
                 raise self._unwritable(error) from None
-        super().write(name, data)
+        return self.path
 
     def discard(self, name: str) -> None:
         if os.getpid() == self._owner:  # a forked child leaves its parent's files

@@ -39,7 +39,7 @@ def test_what_is_saved_needs_no_file(tmp_path):
     with filled(tmp_path) as reprise:
         saved = reprise.save()
     assert files_in(tmp_path) == []
-    loaded = Reprise.load(saved)
+    loaded = Reprise.load(saved, tmp_path)
     loaded.process({"id": row, "label": row % 2} for row in range(1000))
     assert loaded.statistics()["labels"]["joined"] == 1000
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from stream_app.core.compiled import Array
 from stream_app.engine.engine import Engine
 from stream_app.engine.journal import journal_entry
-from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
+from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch, Instances
 from stream_app.events.decoding.decoder import Decoder
 from stream_app.events.features.embedding import compile_embedding
+from stream_app.settings.engine import Labelling, Memory
 from stream_app.settings.loading import load_topology, shipped_topologies
 from stream_app.settings.topology import Topology
 
@@ -34,6 +36,22 @@ def warm_up(topology: Topology) -> None:
     recovered.replay(journal_entry(batch, outputs))
     recovered.statistics()
     compile_embedding()  # the notes are too short for word vectors, so that a worker with no text loads none
+    _use_the_disk(topology, decoder, tables[0], events[::2])
+
+
+def _use_the_disk(topology: Topology, decoder: Decoder, instances: Instances, events: Array) -> None:
+    """Or a shard would stop to compile when its memory first spills, and again at its first withdrawal."""
+    memory = Memory(resident_megabytes=0.002, max_waiting=90)
+    small = topology.model_copy(update={"memory": memory, "labelling": Labelling()})
+    documents = [{"id": 50, "label": True}, {"id": 50, "label": False}, {"id": 60, "withdraw": True}]
+    engine, labels = Engine(small), decoder.label_documents(documents).table
+    for start in range(0, 120, 20):
+        engine.process(Batch(instances, labels, events[start : start + 20].copy()))
+    for row in range(len(documents)):
+        engine.process(Batch(instances, labels, np.array([(LABEL, row, ROWS, 0, 0)], EVENT)))
+        engine.process(Batch(instances, labels, events[120 + 20 * row :][:20].copy()))
+    engine.erase_all()
+    Engine.restore(small, ((part.name, part.read()) for part in engine.parts()))
 
 
 if __name__ == "__main__":  # an image's build fills the cache this way

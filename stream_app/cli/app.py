@@ -11,6 +11,7 @@ from stream_app.cli.commands.digest import digest
 from stream_app.cli.commands.feed import feed
 from stream_app.cli.commands.init import init
 from stream_app.cli.commands.models import models
+from stream_app.cli.commands.reshard import reshard
 from stream_app.cli.commands.run import run
 from stream_app.cli.terminal import say
 from stream_app.errors import RepriseError
@@ -27,6 +28,7 @@ app.command()(demo)
 app.command()(run)
 app.command()(check)
 app.add_typer(models, name="models")
+app.command()(reshard)
 app.command()(feed)
 app.command()(backtest)
 app.command()(init)

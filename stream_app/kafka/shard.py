@@ -16,6 +16,7 @@ from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Commit, Observer
 from stream_app.kafka.outgoing import Document, dead_letters_of, output_writes
 from stream_app.kafka.pacing import Throttle, WindowSize
+from stream_app.kafka.positions import Position
 from stream_app.kafka.reporting import reported_statistics
 from stream_app.kafka.routing import Routing
 from stream_app.kafka.source import Source, Window
@@ -45,7 +46,9 @@ class Shard:
         self._has_news = True
         self._clients = ExitStack()
 
-    def open(self, group_metadata: Callable[[], bytes], topics: TopicWatch) -> None:
+    def open(
+        self, group_metadata: Callable[[], bytes], topics: TopicWatch, until: list[Position] | None = None
+    ) -> None:
         """Fences first and restores second, so that nothing can be committed that this shard has not seen."""
         topology, started = self._topology, time.monotonic()
         self._report_recovery(0)
@@ -64,7 +67,7 @@ class Shard:
         if not self._writer.is_manifest_current:
             self._chores.write_whole()
         disk.fill_in_background()
-        source = Source(topology, self._lease, stored.positions, topics, ends)
+        source = Source(topology, self._lease, stored.positions, topics, ends, until)
         self._source = self._clients.enter_context(closing(source))
         seconds = time.monotonic() - started
         log.info("Shard %d is serving: recovered to journal entry %d in %.1f s", self._number, stored.number, seconds)

@@ -48,8 +48,16 @@ class Window(NamedTuple):
 
 class Source:
     def __init__(
-        self, topology: Topology, lease: Lease, positions: list[Position], topics: TopicWatch, ends: Ends
+        self,
+        topology: Topology,
+        lease: Lease,
+        positions: list[Position],
+        topics: TopicWatch,
+        ends: Ends,
+        until: list[Position] | None = None,
     ) -> None:
+        """With `until`, the inputs end there."""
+        self._until = until and {(it.topic, it.partition): it.offset for it in until}
         self._topology, self._lease, self._topics = topology, lease, topics
         self._routing = Routing(topology, lease.shard)
         topics.look()
@@ -168,7 +176,11 @@ class Source:
         offsets = np.fromiter(map(Message.offset, run), np.int64, len(run))
         if repeated := int(offsets.searchsorted(reader.read_offset)):  # a resumed partition may deliver some again
             run, offsets, timestamps = run[repeated:], offsets[repeated:], timestamps[repeated:]
-        if isinstance(reader, Commands):
+        if self._until and (kept := int(offsets.searchsorted(end := self._end_of(reader)))) < len(run):
+            self._consumer.pause([TopicPartition(reader.topic, reader.partition)])
+            self._add_records(reader, run[:kept], timestamps[:kept])
+            reader.reach_end(end)
+        elif isinstance(reader, Commands):
             for message in run:
                 reader.add(message)
         elif run:
@@ -185,7 +197,7 @@ class Source:
     def _notice(self, reader: Input | Commands | None, notice: Message) -> None:
         error: Any = notice.error()
         if reader is not None and error.code() == KafkaError._PARTITION_EOF:
-            reader.reach_end(notice.offset() or 0)
+            reader.reach_end(min(notice.offset() or 0, self._end_of(reader)))
             self._waited.pop(reader, None)
         elif reader is not None and error.code() == KafkaError._AUTO_OFFSET_RESET:
             self._pass_gap(reader)
@@ -224,6 +236,9 @@ class Source:
             self._lease.undelivered = Stall("kafka", fault, self._lease.shard) if fault else None
         if not has_work and not any(reader.has_backlog for reader in self._readers.values()):
             self._lease.failure = None
+
+    def _end_of(self, reader: Input | Commands) -> int:
+        return self._until.get((reader.topic, reader.partition), UNREAD) if self._until else NO_LIMIT
 
     def _known_end(self, source: Input | Commands) -> int:
         return self._consumer.get_watermark_offsets(TopicPartition(source.topic, source.partition), cached=True)[1]

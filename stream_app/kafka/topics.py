@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import ConfigResource, NewTopic
+from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic
 
 from stream_app.errors import BrokerError, StateError, UnavailableError
 from stream_app.kafka import clients
@@ -116,6 +116,22 @@ class Cluster:
         finally:
             clients.close(consumer)
 
+    def workers(self) -> int:
+        asked = self._admin.describe_consumer_groups([self._topology.name], request_timeout=CREATION_SECONDS)
+        return len(self._answer(asked, f"describe the group {self._topology.name}").members)
+
+    def widen(self, topic: str, partitions: int) -> int:
+        """Returns how many it has then, which may be more."""
+        if self.partitions(topic) < partitions:
+            asked = self._admin.create_partitions([NewPartitions(topic, partitions)], request_timeout=CREATION_SECONDS)
+            self._answer(asked, f"add partitions to the topic {topic} (it needs Alter)")
+        deadline = time.monotonic() + CREATION_SECONDS
+        while (found := self.partitions(topic)) < partitions:
+            if time.monotonic() > deadline:
+                raise UnavailableError("The brokers have not yet heard of the new partitions.")
+            time.sleep(0.05)
+        return found
+
     def settings(self, kind: str, name: str) -> dict[str, str]:
         """Of a topic or a broker."""
         asked = self._admin.describe_configs([ConfigResource(kind, name)], request_timeout=10)
@@ -134,11 +150,10 @@ class Cluster:
 
     def check_state_topic(self) -> None:
         name, shards = state_topic(self._topology), self._topology.shards
-        if (partitions := self.partitions(name)) != shards:
+        if (partitions := self.partitions(name)) < shards:
             raise StateError(
-                f"shards is {shards}, but {name} has {partitions} partitions, one for each shard. Set "
-                f"shards={partitions}, or start under a new name and bring the models over with `reprise models "
-                "export` and `import`."
+                f"shards is {shards}, but {name} has {partitions} partitions, and needs one for each shard. Set it "
+                "back, and to change it run `reprise reshard`."
             )
         if (policy := self.settings("topic", name).get("cleanup.policy")) != "compact":
             raise StateError(f"{name} has cleanup.policy={policy}, which deletes state by age. Set it to compact.")

@@ -94,6 +94,11 @@ class Transactions:
             raise_if_lasting(cause := error.args[0], action, self._application)
             raise KafkaException(KafkaError(cause.code(), f"could not {action}: {cause.str()}")) from None
 
+    def flush(self) -> None:
+        """Within a commit's writes: waits until the brokers have those so far."""
+        if self._producer.flush(self._patience):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "The brokers did not take the records"))
+
     def close(self) -> None:
         if self._is_hung:  # closing now would free what that call is using
             self._thread.submit(self._close)

@@ -10,8 +10,11 @@ from load_tests.harness.waiting import wait_for
 from stream_app import Reprise
 from stream_app.events.batch import TICK
 from stream_app.events.decoding.decoder import Decoder
+from stream_app.kafka.admin.catching_up import lagging
 from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
+from stream_app.kafka.positions import Position
+from stream_app.kafka.routing import Routing
 from stream_app.kafka.shard import Shard
 from stream_app.kafka.state_topic.onlooker import load_engine
 from stream_app.kafka.topic_watch import TopicWatch
@@ -74,6 +77,16 @@ class DrivenShard(Observer):
         """Until it has committed this many more records."""
         total = self.events + events
         self.run_until(lambda: self.events >= total)
+
+    def read_to_end(self, app):
+        reads = Routing(self.topology, self._shard._number).reads
+        ends = [
+            Position(app.topic(role), partition, end, 0)
+            for role in ("instances", "labels")
+            for partition, end in enumerate(app.end_offsets(role))
+            if end and reads(partition)
+        ]
+        self.run_until(lambda: not lagging(self._shard._writer.stored.positions, ends))
 
     def committed(self, shard, commit):
         self.commits += 1

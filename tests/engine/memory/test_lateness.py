@@ -57,7 +57,11 @@ def test_the_classes_are_learned_in_their_true_proportions_when_some_of_each_joi
     ("delays", "weights", "extra"),
     [
         (lambda _, __, chance: 3000 if chance > 0.2 else 10, {"legit": 0.98, "fraud": 0.02}, lambda row: []),
-        (lambda truth, _, chance: 10**6 if chance > 0.5 else 3000 if truth == "odd" else 10, {"a": 0.5, "b": 0.47, "odd": 0.03}, lambda row: []),
+        (
+            lambda truth, _, chance: 10**6 if chance > 0.5 else 3000 if truth == "odd" else 10,
+            {"a": 0.5, "b": 0.47, "odd": 0.03},
+            lambda row: [],
+        ),
         (lambda *it: 10**6 if it[2] > 0.5 else 10, {"a": 0.5, "b": 0.5}, lambda row: [label(f"x{row}", "junk", "eu")]),
     ],
     ids=["all classes are equally late", "one rare class among several is late", "labels of instances that never came"],
