@@ -42,7 +42,8 @@ def warm_up(topology: Topology) -> None:
 def _use_the_disk(topology: Topology, decoder: Decoder, instances: Instances, events: Array) -> None:
     """Or a shard would stop to compile when its memory first spills, and again at its first withdrawal."""
     memory = Memory(resident_megabytes=0.002, max_waiting=90)
-    small = topology.model_copy(update={"memory": memory, "labelling": Labelling()})
+    labelling = Labelling.model_validate({"silence_means": "false", "silence_after": "1h"})
+    small = topology.model_copy(update={"memory": memory, "labelling": labelling})
     documents = [{"id": 50, "label": True}, {"id": 50, "label": False}, {"id": 60, "withdraw": True}]
     engine, labels = Engine(small), decoder.label_documents(documents).table
     for start in range(0, 120, 20):
