@@ -158,7 +158,8 @@ def _members(committees: Tree, context: Tree) -> Tree:
 
 
 def _reporter(tree: Tree) -> Tree:
-    return tree["announced"] | {"last_faults": [], "last_recall": -1, "is_reusing": False, "past_shifts": []}
+    added = {"last_faults": [], "last_recall": -1, "is_reusing": False, "wrong_votes": 0, "past_shifts": []}
+    return tree["announced"] | added
 
 
 def _adaptive(tree: Tree) -> Tree:

@@ -19,6 +19,7 @@ from stream_app.strategies.alarms.reporter import SAME_CHANGE, Reporter, Worseni
 from stream_app.strategies.alarms.served_errors import OVERALL
 
 SAME_CHANGE_LABELS = 30  # a change this soon after the last is the same one: more hide a real second change
+DOUBTED_VOTES = 2  # wrong ones in a row, after which a vote is only a warning
 COMPARED_EXAMPLES = 256  # before a change, to say what moved
 LEAST_RISE_EVIDENCE = 0.3  # of the threshold. With less, a better concept has woken though nothing got worse.
 
@@ -48,6 +49,7 @@ class ConceptChanges:
             return self._follow_vote(index)
         if alarm == OVERRULED:
             pool.state["serving"] = pool.state["active"]
+            self.reporter.wrong_votes += 1
             return [replace(self._change(index, "labels", serving, "none", is_retraction=True), kind="cleared")]
         if alarm == ERRORS_ROSE and self.model.errors.rise["series"][0] != OVERALL:
             return self._follow_recall(Change(index, "drift", "labels", serving, serving), step)
@@ -77,6 +79,8 @@ class ConceptChanges:
         state["voted_at"], state["contrary_labels"] = shift.began_position, 0
         action: Action = "none" if is_retraction and state["serving"] == state["active"] else "reuse"
         change = self._change(index, "inputs", served, action, bool(is_retraction))
+        if self.reporter.wrong_votes >= DOUBTED_VOTES:
+            return [replace(change, kind="warning", began_position=shift.began_position, changed=shift.changed)]
         return self.reporter.from_inputs(change, shift, self.model.sampler, must_tell=True)
 
     def _follow_recall(self, change: Change, step: Record) -> list[Change]:
@@ -106,6 +110,8 @@ class ConceptChanges:
         is_retraction = was_voted or is_same_change or not has_risen
         change = self._change(index, "labels", served, "reuse" if woken else "new", is_retraction)
         has_switched = change.to_concept != served
+        if was_voted:
+            self.reporter.wrong_votes = self.reporter.wrong_votes + 1 if has_switched else 0
         if is_same_change or not has_risen:
             return [replace(change, kind="warning")] if has_switched else []
         if alarm == ERRORS_ROSE:

@@ -68,6 +68,7 @@ class Reporter:
     last_faults: list[str] = field(default_factory=list)  # the faulty features that the last shift named
     last_recall: int = -1  # the latest position at which the last fall in a recall may have begun
     is_reusing: bool = False  # the last change of concept was a reuse
+    wrong_votes: int = 0  # in a row: the inputs chose a concept, and the labels did not bear it out
     past_shifts: list[PastShift] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Any]:
@@ -101,6 +102,7 @@ REPORTER_LAYOUT = Fields(
     last_faults=Json(list[str]),
     last_recall=Json(int),
     is_reusing=Json(bool),
+    wrong_votes=Json(Count),
     past_shifts=ListOf(layout_of(PastShift)),
 )
 

@@ -43,7 +43,7 @@ MOST_VALUES, MOST_WORDS = 64, 16  # that do, which bounds CPU and memory
 CHOOSING_EVERY = 64  # blocks
 LOG_LIKELY_TERMS = math.log(100)  # so many could pass for risen at any time, and share the false alarms
 
-PROGRESS = record(
+INPUT_PROGRESS = record(
     seen=np.int64,
     faded_blocks=np.float32,  # as a term's count would be, were it in every block
     known_terms=np.int32,  # terms are numbered as they first come, so any later one is new
@@ -56,7 +56,9 @@ PROGRESS = record(
 
 @stored(
     threshold=NOT_STORED,
-    progress=RecordArray(PROGRESS, "seen faded_blocks known_terms threshold evidence has_risen_term lacks_signals", 1),
+    progress=RecordArray(
+        INPUT_PROGRESS, "seen faded_blocks known_terms threshold evidence has_risen_term lacks_signals", 1
+    ),
     log=RowLog,
     signals=SIGNALS_LAYOUT,
     column_signals=Values(np.int32, None),
@@ -82,7 +84,7 @@ class InputTest(NamedTuple):
     def create(cls, instances_between_false_alarms: float) -> "InputTest":
         return cls(
             math.log(instances_between_false_alarms / BLOCK),
-            single(PROGRESS),
+            single(INPUT_PROGRESS),
             RowLog.create(KEPT_INSTANCES),
             np.zeros(0, SIGNAL),
             np.zeros(0, np.int32),

@@ -52,7 +52,7 @@ class Shift(NamedTuple):
     faulty: Sequence[str] = ()  # the features with a fault, as a PastShift names them
 
 
-class Finding(NamedTuple):
+class MovedFeature(NamedTuple):
     feature: str
     is_fault: bool
     size: float
@@ -70,7 +70,7 @@ class Occasion(NamedTuple):
 
 def review(inputs: InputTest, occasion: Occasion) -> tuple[InputTest, Shift | None]:
     """Call it when `observe_instance` says so. There is no shift if the test only needed room, or found no news."""
-    findings: list[Finding] = []
+    findings: list[MovedFeature] = []
     progress, blocks = inputs.progress[0], 0
     if progress["evidence"] >= progress["threshold"]:
         findings, blocks = _review_signals(inputs, occasion)
@@ -91,7 +91,7 @@ def shift_of_last(inputs: InputTest, instances: int, shape: Shape) -> Shift:
     return Shift(int(after["position"][0]), moved_between(inputs.log, before, after, shape))
 
 
-def _review_signals(inputs: InputTest, occasion: Occasion) -> tuple[list[Finding], int]:
+def _review_signals(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeature], int]:
     signals = inputs.signals
     evidence = signals["evidence"].max(axis=1) / inputs.progress["threshold"][0]
     blocks = blocks_since_shift(inputs, int(evidence.argmax()))
@@ -129,7 +129,7 @@ def _are_faults(signals: Array, found: Array) -> Array:
     return np.select([kinds == kind for kind in faults], list(faults.values()), False)
 
 
-def _finding(inputs: InputTest, occasion: Occasion, found: Array, own: Array, took: float | None) -> list[Finding]:
+def _finding(inputs: InputTest, occasion: Occasion, found: Array, own: Array, took: float | None) -> list[MovedFeature]:
     """For one feature, whose signals `own` have moved. Without `took` it has not alarmed, and is only named."""
     signals = inputs.signals
     named = own[(WEIGHTS[signals["kind"][own]] * abs(found["size"][own])).argmax()]
@@ -159,10 +159,10 @@ def _finding(inputs: InputTest, occasion: Occasion, found: Array, own: Array, to
         key, step = -1 - source if owner == TERM else int(at), math.copysign(1, size) if is_stepped else size
         shift = PastShift(name, key, step, inputs.blocks * BLOCK, occasion.time - int(took), len(faults) > 0)
         is_news = not is_routine(occasion.past, shift, is_wandering, is_settled, took)
-    return [Finding(name, len(faults) > 0, abs(size), moved, is_news)]
+    return [MovedFeature(name, len(faults) > 0, abs(size), moved, is_news)]
 
 
-def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[Finding], int]:
+def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeature], int]:
     inputs.progress["has_risen_term"] = False
     terms = inputs.terms_since()
     indices, places = np.unique(terms["index"], return_index=True)
@@ -187,7 +187,7 @@ def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[Finding],
             shift = PastShift(f"field {field}", -1 - int(indices[at]), max(1.0, size), *now, is_new)
             is_news = not is_routine(occasion.past, shift, False, False, took)
         moved = Moved(Term(int(indices[at])), "share", float(usual_shares[at]), float(shares[at]))
-        findings.append(Finding(f"field {field}", is_new, size, moved, is_news))
+        findings.append(MovedFeature(f"field {field}", is_new, size, moved, is_news))
     # A value that fell just short gets another chance, as its share is uncertain. The others' shares become usual.
     is_doubtful = is_alarmed & (shares <= LEAST_TOLD_SHARE) & (rates["warning_blocks"] < SETTLED_BLOCKS)
     is_accepted = ~is_doubtful & (is_alarmed | (is_risen & any(finding.is_news for finding in findings)))
