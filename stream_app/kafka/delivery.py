@@ -23,6 +23,7 @@ class DeliveryCheck:
         self._fetched: Mapping[Place, int] = {}
         self._overdue: dict[str, str] = {}
         self._next_at = time.monotonic() + PERIOD_SECONDS
+        self.has_run_dry = False  # a consumer whose queue stays full has no cause to fetch
 
     @property
     def is_due(self) -> bool:
@@ -31,6 +32,7 @@ class DeliveryCheck:
     def fault(self, fetched: Mapping[Place, int]) -> str | None:
         """From the ends that fetches have reported. A topic is at fault once it is overdue twice in a row."""
         unmoved = sorted(place for place, end in fetched.items() if end == self._fetched.get(place, end))
+        unmoved, self.has_run_dry = unmoved if self.has_run_dry else [], False
         earlier, self._overdue, self._fetched = self._overdue, {}, fetched
         for topic, group in groupby(unmoved, itemgetter(0)):
             places = list(group)

@@ -150,6 +150,7 @@ class Source:
         """Takes about `most` of the records that have been fetched, and tells whether there may be more."""
         for _ in range(0, most, READ_AT_ONCE):
             if not (count := self._absorb(self._consumer.consume(READ_AT_ONCE, 0))):
+                self._delivery.has_run_dry = True
                 break
         self._steer_reading()
         return bool(count)

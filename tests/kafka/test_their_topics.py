@@ -5,6 +5,7 @@ import json
 from confluent_kafka.schema_registry.avro import AvroSerializer
 
 from load_tests.harness.waiting import wait_for
+from stream_app.events.redaction import UNREADABLE
 from tests.events.registry.stand_in import BY_TOPIC, PASSWORD, StandInRegistry, value_of
 from tests.kafka.operating import assert_discreet, assert_stops, command, failures
 from tests.schemas import assert_valid
@@ -51,7 +52,7 @@ def test_mapped_avro_goes_through_a_registry_outage(application):
         assert_stops(refused, "Schema Registry", "refused the login")
         worker = app.start_worker(*registry.overrides)
         [letter] = app.read("dead_letters", 1)
-        assert (letter["reason"], letter["payload_encoding"]) == ("unreadable", "base64")
+        assert (letter["reason"], letter["payload"]) == ("unreadable", UNREADABLE.decode())
         assert_valid("dead-letters", [letter])
         wait_for(lambda: worker.metric("reprise_labels_total", fate="joined") == 40, "the labels")
 
