@@ -5,6 +5,7 @@ import time
 import pytest
 
 from load_tests.harness.waiting import wait_for
+from stream_app.agents.shard_runner import RETRY_SECONDS
 from stream_app.errors import BrokerError, StateError, UnavailableError
 from stream_app.kafka import topics
 from stream_app.kafka.positions import Position, still_valid
@@ -68,19 +69,26 @@ def test_offsets_hold_in_a_copy_on_another_cluster_and_where_ids_are_unknown():
 
 
 def test_a_worker_names_each_deleted_topic_and_loses_nothing_once_it_is_back(app):
-    worker = app.start_worker().wait_until_ready()
-    for role, ids in (("instances", range(100, 350)), ("predictions", range(350, 360))):
+    def delete(role):
         app.delete_topic(role)
-        wait_for(lambda role=role: f"{app.topic(role)} does not exist" in worker.get("/readyz")[1], "the topic's name")
+        wait_for(lambda: f"{app.topic(role)} does not exist" in worker.get("/readyz")[1], "the topic's name")
         assert (worker.get("/readyz")[0], worker.metric("reprise_stalled", cause="topic")) == (503, 1)
-        if role == "instances":
-            app.create_topic(role)
-        app.send("instances", instances(ids))
-        app.create_topics()
-        assert [int(it["id"]) for it in app.read("predictions", 350 if role == "instances" else 10)][-len(ids) :] == [
-            *ids
-        ]
-        worker.wait_until_ready()
+
+    worker = app.start_worker("kafka.topic.metadata.propagation.max.ms=500").wait_until_ready()
+    delete("instances")
+    app.create_topics()
+    app.send("instances", instances(range(100, 350)))
+    assert [int(it["id"]) for it in app.read("predictions", 350)] == list(range(350))
+
+    delete("predictions")
+    app.send("instances", instances(range(350, 360)))
+    wait_for(lambda: worker.metric("reprise_stalled", shard="0", cause="kafka"), "the commit to fail")
+    recoveries = worker.log.count("is serving")
+    time.sleep(3 * RETRY_SECONDS)
+    assert worker.log.count("is serving") == recoveries
+    app.create_topics()
+    assert [int(it["id"]) for it in app.read("predictions", 10)] == list(range(350, 360))
+    worker.wait_until_ready()
 
     recreate(app, "state", config=topics.COMPACTION)
     assert_stops(worker, "has been deleted", app.topic("state"))

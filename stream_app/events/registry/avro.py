@@ -1,7 +1,7 @@
 """Avro values as documents.
 
-confluent-kafka resolves the schema. Its deserializer is not used: it expands the schema again for every record, and
-takes a record with bytes left over, which is how a wrong schema shows.
+confluent-kafka resolves the schema. Its deserializer is not used: it costs several times as much for each record, and
+takes one with bytes left over, which is how a wrong schema shows.
 """
 
 from collections.abc import Callable, Iterable
