@@ -19,6 +19,7 @@ from stream_app.kafka.topics import state_topic
 from stream_app.settings.topology import Topology
 
 ANY_PARTITION = -1
+NEEDS_READ = " (it needs Read)"  # said only where a permission is missing
 CALL_SECONDS = 3
 HUNG_SECONDS = 8
 NEW_GENERATION_SECONDS = 10
@@ -75,7 +76,7 @@ class Transactions:
             raise
 
     def commit(self, writes: Iterable[Writes], offsets: list[TopicPartition]) -> None:
-        action = "commit offsets of the input and control topics (it needs Read)"
+        action = "commit offsets of the input and control topics" + NEEDS_READ
         topics = set()
         try:
             self._begin(offsets)
@@ -92,7 +93,9 @@ class Transactions:
         except KafkaException as error:
             self._abort()
             raise_if_lasting(cause := error.args[0], action, self._application)
-            raise KafkaException(KafkaError(cause.code(), f"could not {action}: {cause.str()}")) from None
+            raise KafkaException(
+                KafkaError(cause.code(), f"could not {action.removesuffix(NEEDS_READ)}: {cause.str()}")
+            ) from None
 
     def flush(self) -> None:
         """Within a commit's writes: waits until the brokers have those so far."""
