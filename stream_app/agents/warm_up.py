@@ -22,6 +22,7 @@ def warm_up(topology: Topology) -> None:
         {"id": row, "features": {"size": size, "kind": f"kind{row % 3}", "note": f"note on row{row % 7}"}}
         for row, size in enumerate(sizes)
     ]
+    instances[0]["prediction"] = {"probabilities": {"true": 0.4}}
     labels = [{"id": row, "label": (size % 1 > 0.5) != (row > ROWS * 0.7)} for row, size in enumerate(sizes)]
     events = np.zeros(2 * ROWS, EVENT)
     events["kind"] = np.tile([INSTANCE, LABEL], ROWS)
@@ -29,6 +30,7 @@ def warm_up(topology: Topology) -> None:
     decoder, engine = Decoder(topology), Engine(topology)
     tables = decoder.instance_documents(instances).table, decoder.label_documents(labels).table
     engine.process(Batch(*tables, events[:-100]))
+    engine.worst_models(1)
     recovered = Engine.restore(topology, ((part.name, part.read()) for part in engine.parts()))
     batch = Batch(*tables, events[-100:])
     outputs = engine.process(batch)

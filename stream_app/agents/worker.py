@@ -42,7 +42,7 @@ class Worker:
         self._topology = topology
         self._cluster = Cluster(topology, embedded)
         self._metrics = Metrics(topology, self.why_unhealthy, self.why_unready, self.stalls)
-        self._page = LivePage(topology)
+        self._page = LivePage(topology, self.stalls)
         self._observers = [self._metrics, self._page, BoundLog(), *observers]
         self._ownership = SoleOwnership(topology) if embedded else Ownership(topology)
         self._runners: dict[int, ShardRunner] = {}

@@ -3,37 +3,38 @@
 import numpy as np
 
 from stream_app.core.compiled import Array, grown, kernel, record
+from stream_app.core.instance_records import NO_CLASS
+from stream_app.engine.outputs import Predictions
 
-NO_GUESS = -1
 FLOOR = record(majority=np.int64, votes=np.int64, last=np.int64)
 
 
 class Floors:
-    def __init__(self) -> None:
-        self.floors = np.zeros(0, FLOOR)  # by model
-        self.pairs: dict[int, int] = {}  # numbers each pair of a model and a class
-        self.votes = np.zeros(0, np.int64)  # by pair
+    """They see each label when the model does, presumed ones too."""
 
-    def follow(self, models: Array, classes: Array) -> Array:
-        """The FLOOR at each event. An event that is no label has a negative class."""
-        is_label = classes >= 0
-        keys, places = np.unique((models << 32 | classes)[is_label], return_inverse=True)
-        pairs = np.zeros(len(models), np.int64)
-        pairs[is_label] = np.array([self.pairs.setdefault(key, len(self.pairs)) for key in keys.tolist()])[places]
-        self.floors = grown(self.floors, models.max(initial=0) + 1, fill=(NO_GUESS, 0, NO_GUESS))
-        self.votes = grown(self.votes, len(self.pairs))
-        guesses = np.zeros(len(models), FLOOR)
-        _follow(self.floors, self.votes, models, classes, pairs, guesses)
+    def __init__(self) -> None:
+        self._floors = np.zeros(0, FLOOR)  # by model
+        self._votes = np.zeros(0, np.int64)  # by code
+
+    def follow(self, predictions: Predictions, joined: Array) -> Array:
+        """The FLOOR at each prediction, as codes. `joined` has the event, the model and the code of each label."""
+        names, guesses = predictions.vocabulary, np.zeros(len(predictions), FLOOR)
+        self._floors = grown(self._floors, len(names.models), fill=(NO_CLASS, 0, NO_CLASS))
+        self._votes = grown(self._votes, len(names.classes))
+        _follow(self._floors, self._votes, predictions.table, joined, guesses)
         return guesses
 
 
 @kernel
-def _follow(floors: Array, votes: Array, models: Array, classes: Array, pairs: Array, guesses: Array) -> None:
-    for event in range(len(models)):
-        floor = floors[models[event]]
-        if classes[event] >= 0:
-            floor.last = classes[event]
-            votes[pairs[event]] += 1
-            if votes[pairs[event]] > floor.votes:
-                floor.majority, floor.votes = classes[event], votes[pairs[event]]
-        guesses[event] = floor
+def _follow(floors: Array, votes: Array, served: Array, joined: Array, guesses: Array) -> None:
+    at = 0
+    for row in range(len(served) + 1):
+        while at < len(joined) and (row == len(served) or joined[at, 0] <= served[row].event):
+            floor, code = floors[joined[at, 1]], joined[at, 2]
+            floor.last = code
+            votes[code] += 1
+            if votes[code] > floor.votes:
+                floor.majority, floor.votes = code, votes[code]
+            at += 1
+        if row < len(served):
+            guesses[row] = floors[served[row].model]

@@ -13,7 +13,7 @@ from stream_app.backtest.files.reading import Reading
 from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.report import Rival, report
-from stream_app.backtest.summary import Summary, summarise
+from stream_app.backtest.summary import Summary, comparison, feature_importances, summarise
 from stream_app.backtest.tally import Scorer
 from stream_app.engine.engine import Engine
 from stream_app.errors import RepriseError
@@ -41,12 +41,9 @@ def backtest_into(out: Path, job: BacktestJob, topologies: dict[str, Topology]) 
         plain = re.sub(r"[^\w-]", "_", Path(name).stem)
         taken = any(Path(rival.summary["topology"]).stem == Path(name).stem for rival in rivals[1:])
         rivals.append(_run(out / "compare" / (f"{plain}-{index}" if taken else plain), job, name, topology)[0])
-    figures = ("accuracy", "labels_used", "drifts", "reuses")
     summary = first.summary
-    summary["comparison"] = [
-        *({"name": rival.summary["topology"]} | {key: rival.summary[key] for key in figures} for rival in rivals),
-        *({"name": name, "accuracy": accuracy} for name, accuracy in summary["floors"].items()),
-    ]
+    summary["comparison"] = comparison([rival.summary for rival in rivals])
+    summary["feature_importances"] = feature_importances(engine, summary)
     _write_summary(out, summary)
     pieces = report(rivals)
     with (out / REPORT).open("wb") as file:
@@ -58,7 +55,8 @@ def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Ri
     if any(job.file.resolve() == (out / output).resolve() for output in (*STREAMS, SUMMARY, REPORT)):
         raise RepriseError(f"The backtest would write over {job.file}. Choose another --out.")
     reader = open_rows(job.file, job.reading, topology)
-    replay, tally = Replay(reader, topology, job.arrival), Scorer(topology.messages.class_aliases)
+    replay = Replay(reader, topology, job.arrival)
+    tally = Scorer(topology, replay.engine.traits)
     out.mkdir(parents=True, exist_ok=True)
     for stale in (SUMMARY, REPORT):
         (out / stale).unlink(missing_ok=True)
@@ -79,7 +77,7 @@ def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Ri
     file_name = job.file.name.encode(errors="surrogateescape").decode(errors="replace")
     summary = {"file": file_name, "topology": name} | summarise(replay, tally)
     _write_summary(out, summary)
-    return Rival(summary, tally), replay.engine
+    return Rival(summary, tally, topology), replay.engine
 
 
 def _write_summary(out: Path, summary: Summary) -> None:

@@ -33,10 +33,8 @@ def backtest(
     """Each row is shaped like a line of a JSON Lines file. The options are those of `reprise backtest`."""
     source = rows if isinstance(rows, FileReader) else Documents(rows)
     reader = RowReader(source, Reading(), topology)
-    replay, tally = (
-        Replay(reader, topology, Arrival.parse(label_delay, labels)),
-        Scorer(topology.messages.class_aliases),
-    )
+    replay = Replay(reader, topology, Arrival.parse(label_delay, labels))
+    tally = Scorer(topology, replay.engine.traits)
     result = Backtest({}, [], [], [], [], [], [])
     for served in replay:
         tally.add(served)

@@ -5,12 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from stream_app.backtest.files.rows import FileRows, RowReader
 from stream_app.backtest.files.schedule import Arrival, Schedule, Step
 from stream_app.backtest.files.source import Document
+from stream_app.core.compiled import Array
 from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Predictions, Refusal
-from stream_app.events.batch import INSTANCE, LABEL, Batch, Instances, Labels
+from stream_app.events.batch import ACCEPTED, INSTANCE, LABEL, Batch, Instances, Labels
 from stream_app.events.dead_letters import dead_letter, json_of
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.decoder import Decoder
@@ -27,7 +30,8 @@ class ChunkOutputs:
     truths: list[Any]  # each row's class, whether or not it ever reached the model
     dead_letters: list[Document]
     predictions: Predictions | None = None
-    labels: list[Labels] = field(default_factory=list)  # the rows of these tables are the label events, in order
+    arrivals: list[Array] = field(default_factory=list)  # the events of the labels that came
+    joined: list[Array] = field(default_factory=list)  # the event, model and code of each that met its instance
     drift_events: list[Document] = field(default_factory=list)
     label_requests: list[Document] = field(default_factory=list)
 
@@ -70,12 +74,17 @@ class Replay:
 
     def _run(self, served: ChunkOutputs, steps: Iterable[Step], instances: ColumnTable) -> ChunkOutputs:
         predictions, labels = [], self.decoder.label_documents([]).table
-        served.labels.append(labels)
+        events = 0
         for step in steps:
             if step.labels:  # else the last table stays, which the Engine has already looked through
                 labels = self._labels(step, served)
             outputs = self.engine.process(Batch(served.instances, labels, step.events))
             predictions.append(outputs.predictions)
+            if step.labels:
+                served.arrivals.append(events + np.flatnonzero(step.events["kind"] == LABEL)[labels.status == ACCEPTED])
+            if len(scored := outputs.scored.table):
+                served.joined.append(np.column_stack((events + scored["event"], scored["model"], scored["label"])))
+            events += len(step.events)
             served.drift_events += outputs.drift_events
             self.failures += outputs.failures
             if outputs.label_requests:
@@ -93,7 +102,6 @@ class Replay:
         for row, rejection in rejections.items():
             payload = _payload(step.labels, row)
             served.dead_letters.append(dead_letter(self.topics[LABEL], 0, numbers[row], *rejection, payload))
-        served.labels.append(labels)
         return labels
 
     def _refused(self, refusal: Refusal, step: Step, instances: ColumnTable) -> Document:

@@ -42,6 +42,7 @@ READING = {
     "model_column": _text("--model-column", "NAME|none", "Each value gets a model of its own. Default: model."),
     "time_column": _text("--time-column", "NAME|none", "Default: timestamp, else one second a row."),
     "prediction_column": _text("--prediction-column", "NAME", "The class that your own model predicted."),
+    "score_column": _text("--score-column", "NAME", "Its score, from 0 to 1. See messages.score_class."),
     "ignore": _list("--ignore", "Columns to drop. May be repeated."),
     "columns": _list("--columns", "The names of the columns, for a file with no header."),
     "separator": _text("--separator", "CHAR|tab", "Default: found from the first rows."),

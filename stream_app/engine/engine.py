@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from stream_app.core.compiled import Array
 from stream_app.core.state.packing import Tree
 from stream_app.core.state.parts import Part
 from stream_app.engine import journal
@@ -13,10 +14,11 @@ from stream_app.engine.memory.disk import Disk, RamDisk
 from stream_app.engine.models import control
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline
+from stream_app.engine.quality.figures import overall_weights
 from stream_app.engine.resharding.entries import move_entries
 from stream_app.engine.resharding.models import move_counts, move_models
 from stream_app.engine.shard_state import ShardState
-from stream_app.engine.statistics import Statistics, model_statistics, shard_statistics
+from stream_app.engine.statistics import Statistics, model_statistics, shard_statistics, worst_models
 from stream_app.events.batch import EVENT, Batch
 from stream_app.events.decoding.decoder import Decoder
 from stream_app.events.features.names import feature_types
@@ -97,6 +99,14 @@ class Engine:
 
     def model_statistics(self, name: str) -> Statistics:
         return model_statistics(self._shard, control.number_of(self._shard, name))
+
+    def worst_models(self, most: int) -> list[Statistics]:
+        """A few recent figures of each, the worst first."""
+        return worst_models(self._shard, most)
+
+    def has_selective_labels(self) -> Array:
+        """By model: whether its labels lean to the instances that it chose."""
+        return overall_weights(self._shard.scores) != 1
 
     def feature_types(self, name: str) -> dict[str, str]:
         """Each feature's type, declared or inferred so far: number, category, text or bag."""

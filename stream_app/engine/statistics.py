@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from stream_app.core.rows import Shape
-from stream_app.engine.models.directory import MODES
-from stream_app.engine.quality.figures import quality_of
+from stream_app.engine.models.directory import FAILED, MODES
+from stream_app.engine.quality.figures import FEWEST_TO_RANK, quality_of, recent_figures
 from stream_app.engine.quality.scores import DELAY_EDGES
 from stream_app.engine.shard_state import ALL_MODELS, OVERTURNED, ShardState
 from stream_app.events.batch import INSTANCE, LABEL, REJECTED, SKIPPED
@@ -99,6 +99,24 @@ def model_statistics(shard: ShardState, number: int) -> Statistics:
         "drift_events": _drift_counts(shard, str(number)),
         **quality_of(shard.scores, number, classes),
     }
+
+
+def worst_models(shard: ShardState, most: int) -> list[Statistics]:
+    """In the order of `worst_first`."""
+    names, classes = shard.admission.model_names, shard.admission.class_names
+    modes = shard.admission.directory.models["mode"][: len(names)]
+    columns = recent_figures(shard.scores, shard.admission.directory.codes["model"][: len(classes)], len(names))
+    is_unranked = columns["recent_labelled"] < FEWEST_TO_RANK
+    worst = np.nan_to_num(np.fmin(columns["lowest_recall"], columns["recent_accuracy"]))
+    order = np.lexsort((worst, is_unranked, modes != FAILED))[:most]
+    rows = zip(order.tolist(), *(column[order].tolist() for column in columns.values()), strict=True)
+    return [
+        {"name": names[number], "mode": MODES[modes[number]]}
+        | {"drifts": sum(it["count"] for it in _drift_counts(shard, str(number)) if it["kind"] == "drift")}
+        | {key: None if value != value else value for key, value in zip(columns, values, strict=True)}
+        | {"lowest_class": classes[code] if (code := columns["lowest_class"][number]) >= 0 else None}
+        for number, *values in rows
+    ]
 
 
 def shard_statistics(shard: ShardState, models: int | None) -> Statistics:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from stream_app.engine.engine import Engine
 from stream_app.engine.outputs import Outputs
 from stream_app.events.batch import Batch
 
@@ -27,6 +28,9 @@ class Observer:
 
     def statistics(self, shard: int, statistics: dict[str, Any]) -> None:
         """`Engine.statistics()`, about once a second while it changes."""
+
+    def inspect(self, shard: int, engine: Engine) -> None:
+        """About once a second, after `statistics` and `lag`. The Engine may be read until this returns."""
 
     def lag(self, shard: int, lag: dict[tuple[str, int], int]) -> None:
         """Unmerged offsets of each input topic and partition."""

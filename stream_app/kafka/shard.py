@@ -149,6 +149,7 @@ class Shard:
             observer.lag(self._number, lag)
             if statistics is not None:
                 observer.statistics(self._number, statistics)
+            observer.inspect(self._number, self._engine)
 
     def _report_recovery(self, share: float) -> None:
         self._progress_lines.run(lambda: log.info("Shard %d is recovering: %.0f%%", self._number, 100 * share))

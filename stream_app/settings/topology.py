@@ -81,6 +81,10 @@ class Topology(Section):
             raise ValueError("memory.waiting_age is shorter than labelling.silence_after, so nothing would be learned")
         return self
 
+    def thresholds(self) -> dict[str, float]:
+        """`decision.thresholds`, by the names that `messages.class_aliases` gives their classes."""
+        return {self.messages.class_aliases.get(name, name): it for name, it in self.decision.thresholds.items()}
+
     def client_settings(self) -> dict[str, str]:
         """`kafka.*` with its secrets in the open."""
         return {key: value.get_secret_value() for key, value in self.kafka.items()}

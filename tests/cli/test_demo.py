@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from urllib.parse import quote
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -81,19 +82,19 @@ def test_the_page_follows_the_worker_and_keeps_users_text_as_text(demo, tmp_path
     with chromium() as page:
         running = demo(write_csv(tmp_path / "rows.csv", rows), "--rate", 2000)
         running.wait_for_log("The worker is serving")
-        page.get(re.search(r"http://\S+", running.log)[0])
+        page.get(re.search(r"http://\S+", running.log)[0] + "?model=" + quote(MARKUP))
         all_in = ["Instances in", "3,200", "Labels in", "3,200"]
         wait_for(lambda: texts(page, ".columns th")[:4] == all_in, "the page to refresh itself")
-        assert "3,199" in texts(page, ".tile b")
+        wait_for(lambda: "3,199" in texts(page, ".tile b"), "the model's figures")
         assert_sound(page)
-        assert texts(page, "nav a") == [MARKUP, "second"]
+        assert texts(page, "#model-table a") == [MARKUP, "second"]
         assert any(f"amount {MARKUP}" in cell for cell in texts(page, "td"))
         assert f"fraud{MARKUP}" in texts(page, "td")
         assert not texts(page, "body.offline")
-        assert len([lane for lane in texts(page, ".ytick") if lane.startswith("concept")]) >= 2
+        assert len(texts(page, "#model-concepts .ytick")) >= 2
 
-        page.get(page.execute_script("return document.querySelector('nav a:last-child').href"))
-        assert texts(page, "h1") == ["reprise: second"]
+        page.get(page.execute_script("return document.querySelector('#model-second a').href"))
+        assert texts(page, "#model h2") == ["Model second"]
         assert running.stop() == 0
         wait_for(lambda: texts(page, "body.offline h1"), "the page to say that the worker has gone")
 

@@ -13,6 +13,7 @@ class Reading:
     model_column: str | None = None
     time_column: str | None = None
     prediction_column: str | None = None
+    score_column: str | None = None
     ignore: Sequence[str] = ()
     columns: Sequence[str] = ()
     separator: str | None = None

@@ -15,6 +15,7 @@ class Roles(NamedTuple):
     timestamp: str | None
     label_timestamp: str | None
     prediction: str | None
+    score: str | None
 
 
 def find_roles(source: FileReader, reading: Reading) -> tuple[Roles, list[str]]:
@@ -39,6 +40,7 @@ def find_roles(source: FileReader, reading: Reading) -> tuple[Roles, list[str]]:
         timestamp=role(reading.time_column, "timestamp", "--time-column"),
         label_timestamp=role(None, "label_timestamp", ""),
         prediction=role(reading.prediction_column or "none", "", "--prediction-column"),
+        score=role(reading.score_column or "none", "", "--score-column"),
     )
     return roles, ignored
 

@@ -111,6 +111,9 @@ class RowReader:
             chunk.pop(name)
         fields: dict[str, Any] = {"id": self._ids(roles["id"], numbers), "model": roles["model"]}
         carried = [one if isinstance(one, dict) else {"label": one} for one in roles["prediction"] or ()]
+        if roles["score"]:
+            pairs = zip(carried or [{}] * len(numbers), roles["score"], strict=True)
+            carried = [one | {"probabilities": _score(score)} for one, score in pairs]
         if isinstance(chunk.records, ColumnTable) or self.source.is_flat:
             fields |= {"features": chunk.records, "prediction": carried or None}
         else:
@@ -144,6 +147,15 @@ class RowReader:
             return None
         self.used[role] = name
         return values
+
+
+def _score(cell: Any) -> float | None:
+    """From 0 to 1, so a comma can only be the decimal mark."""
+    try:
+        text = str(cell).strip().replace(",", ".")
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return None
 
 
 def _nested_features(record: Document) -> Document:

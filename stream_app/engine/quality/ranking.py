@@ -1,5 +1,6 @@
 """ROC AUC and average precision from the histograms of `class_windows`."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import numpy as np
 from stream_app.core.compiled import Array, Record
 from stream_app.engine.quality.class_windows import EARLIER, NEGATIVE, POSITIVE, PREVIOUS
 
+DOMINANT_SHARE = 0.8
 PLACES_IN_A_BIN = ((np.arange(8) + 0.5) / 8 - 0.5)[:, None, None]
 
 
-def ratio(part: float, whole: float) -> float | None:
+def ratio(part: Any, whole: Any) -> float | None:
     return float(part / whole) if whole > 0 else None
 
 
@@ -70,3 +72,12 @@ def window_figures(classes: Array, totals: Record, are_ties: bool) -> list[dict[
         figure["recent_precision"] = ratio(min(right, served), served)
         figure["recent_recall"] = ratio(min(right, labelled), labelled)
     return figures
+
+
+def rare_class(labels: Mapping[str, int], thresholds: Iterable[str]) -> str | None:
+    """The class to judge by, where accuracy says little: one with a threshold, or the next after a dominant one."""
+    largest = sorted((name for name in labels if labels[name]), key=labels.__getitem__, reverse=True)
+    if len(largest) < 2:
+        return None
+    is_skewed = labels[largest[0]] >= DOMINANT_SHARE * sum(labels.values())
+    return next((name for name in thresholds if name in largest), largest[1] if is_skewed else None)

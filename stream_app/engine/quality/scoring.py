@@ -54,6 +54,7 @@ SCORED = record(
     replaced=np.int32,
     confidence=np.float32,
     reason=np.int8,
+    is_null=np.bool_,  # it served no class and no probability
     delay=np.int64,
 )
 
@@ -238,6 +239,8 @@ def _score(
         is_carried = serves_carried or source == CARRIED
         classes = scores.own_windows if source == OWN else scores.carried_windows
         listed = scratch[: _list_probabilities(instance, is_carried, directory, pair, first_labelled_at, scratch)]
+        if source == OWN:
+            scored.is_null = scored.served == NO_CLASS and len(listed) == 0
         for turn in range(1 if is_first else 2):
             label, sign = (match.code, 1) if turn == 0 else (match.replaced, -1)
             served = _carried_class(instance, label, pair, first_labelled_at) if is_carried else own
