@@ -142,6 +142,33 @@ groups:
           summary: "Recent accuracy is {{ $value | humanizePercentage }} below the model's usual."
           runbook: docs/runbook.md#repriseaccuracydropped
 
+      # By 10 points and by 3.5 standard errors, as a rare class's recent figures rest on few labels.
+      - alert: RepriseRecallDropped
+        expr: |
+          max by (application, model, source, class) (
+            reprise_class_recall_ratio - reprise_class_recent_recall_ratio > 0.1
+            > 3.5 * sqrt(reprise_class_recall_ratio * (1 - reprise_class_recall_ratio) / reprise_class_recent_labelled)
+            and reprise_class_recent_labelled >= 50
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The recent recall of a class is {{ $value | humanizePercentage }} below its usual."
+          runbook: docs/runbook.md#repriserecalldropped
+
+      - alert: ReprisePrecisionDropped
+        expr: |
+          max by (application, model, source, class) (
+            reprise_class_precision_ratio - reprise_class_recent_precision_ratio > 0.1
+            > 3.5 * sqrt(reprise_class_precision_ratio * (1 - reprise_class_precision_ratio) / reprise_class_recent_predicted)
+            and reprise_class_recent_predicted >= 50
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The recent precision of a class is {{ $value | humanizePercentage }} below its usual."
+          runbook: docs/runbook.md#repriseprecisiondropped
+
       - alert: RepriseEstimateDropped
         expr: |
           avg by (application, model) (avg_over_time(reprise_model_estimated_accuracy_ratio[1d]))

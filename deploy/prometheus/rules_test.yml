@@ -253,6 +253,50 @@ tests:
               summary: "Recent accuracy is 20% below the model's usual."
               runbook: docs/runbook.md#repriseaccuracydropped
 
+  - name: "RepriseRecallDropped: n's fall is within chance, and o has too few labels"
+    interval: 1m
+    input_series:
+      - {series: 'reprise_class_recall_ratio{application="a",model="m",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_recall_ratio{application="a",model="m",source="served",class="fraud"}', values: 0.44x4 0.15x25}
+      - {series: 'reprise_class_recent_labelled{application="a",model="m",source="served",class="fraud"}', values: 150x30}
+      - {series: 'reprise_class_recall_ratio{application="a",model="n",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_recall_ratio{application="a",model="n",source="served",class="fraud"}', values: 0.44x4 0.33x25}
+      - {series: 'reprise_class_recent_labelled{application="a",model="n",source="served",class="fraud"}', values: 100x30}
+      - {series: 'reprise_class_recall_ratio{application="a",model="o",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_recall_ratio{application="a",model="o",source="served",class="fraud"}', values: 0.44x4 0x25}
+      - {series: 'reprise_class_recent_labelled{application="a",model="o",source="served",class="fraud"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: RepriseRecallDropped, eval_time: 19m, exp_alerts: []}
+      - alertname: RepriseRecallDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {application: a, model: m, source: served, class: fraud, severity: warning}
+            exp_annotations:
+              summary: "The recent recall of a class is 30% below its usual."
+              runbook: docs/runbook.md#repriserecalldropped
+
+  - name: "ReprisePrecisionDropped: n's fall is within chance, and o has too few labels"
+    interval: 1m
+    input_series:
+      - {series: 'reprise_class_precision_ratio{application="a",model="m",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_precision_ratio{application="a",model="m",source="served",class="fraud"}', values: 0.44x4 0.15x25}
+      - {series: 'reprise_class_recent_predicted{application="a",model="m",source="served",class="fraud"}', values: 150x30}
+      - {series: 'reprise_class_precision_ratio{application="a",model="n",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_precision_ratio{application="a",model="n",source="served",class="fraud"}', values: 0.44x4 0.33x25}
+      - {series: 'reprise_class_recent_predicted{application="a",model="n",source="served",class="fraud"}', values: 100x30}
+      - {series: 'reprise_class_precision_ratio{application="a",model="o",source="served",class="fraud"}', values: 0.45x30}
+      - {series: 'reprise_class_recent_precision_ratio{application="a",model="o",source="served",class="fraud"}', values: 0.44x4 0x25}
+      - {series: 'reprise_class_recent_predicted{application="a",model="o",source="served",class="fraud"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: ReprisePrecisionDropped, eval_time: 19m, exp_alerts: []}
+      - alertname: ReprisePrecisionDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {application: a, model: m, source: served, class: fraud, severity: warning}
+            exp_annotations:
+              summary: "The recent precision of a class is 30% below its usual."
+              runbook: docs/runbook.md#repriseprecisiondropped
+
   - name: "RepriseEstimateDropped: n was never sure"
     interval: 5m
     input_series:

@@ -40,17 +40,29 @@ def model_details(model: Model) -> Iterator[str]:
         ]
     )
     sources = {source: model[source] for source in ("served", "carried") if model[source]}
-    figures = ("labelled", "accuracy", "kappa", "recent_labelled", "recent_accuracy")
+    figures = (
+        "labelled",
+        "null",
+        "accuracy",
+        "kappa",
+        "log_loss",
+        "recent_labelled",
+        "recent_accuracy",
+        "recent_log_loss",
+    )
     quality = [[figure.replace("_", " "), *(it[figure] for it in sources.values())] for figure in figures]
-    figures_of_class = ("labelled", "precision", "recall")
+    of_class = ("labelled", "precision", "recall", "roc_auc", "average_precision")
     classes = [
-        [name, source, *map(counts.get, figures_of_class)]
+        [name, source, over, *(counts[prefix + figure] for figure in of_class)]
         for source, it in sources.items()
         for name, counts in it["classes"].items()
+        for over, prefix in (("all", ""), ("recent", "recent_"))
     ]
+    estimates = [[name, it["precision"], it["recall"]] for name, it in model["estimates"].items()]
     for header, rows in (
         (["", *sources], quality),
-        (["class", "source", *figures_of_class], classes),
+        (["class", "source", "over", "labelled", "precision", "recall", "ROC AUC", "average precision"], classes),
+        (["class", "estimated precision", "estimated recall"], estimates),
         (["feature", "type"], list(model["features"].items())),
     ):
         yield ""

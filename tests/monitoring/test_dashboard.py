@@ -76,7 +76,9 @@ def test_every_query_gets_data_from_a_prometheus_that_scrapes_a_worker(watched):
         some = list(islice(events, 1000))
         for role in ("instances", "labels"):
             documents = [{**document, "model": AWKWARD} for of, document in some if of == role]
-            app.send(role, [*({**it, "prediction": {"label": "low"}} for it in documents), b"not JSON"])
+            app.send(
+                role, [*({**it, "prediction": {"label": "low", "probabilities": 0.7}} for it in documents), b"not JSON"]
+            )
 
     empty = {filled_in(target["expr"]) for panel in DASHBOARD["panels"] for target in panel.get("targets", ())}
     assert len(empty) > 30

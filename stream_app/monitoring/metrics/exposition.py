@@ -46,10 +46,10 @@ def _subjects(worker: WorkerReadings, shards: Mapping[int, Readings], max_classe
     statistics = {labels: owner.statistics for labels, owner in owners.items() if owner.statistics}
     models: dict[Labels, Any] = {(name,): it for shard in statistics.values() for name, it in shard["models"].items()}
     sources = {(*labels, source): it[source] for labels, it in models.items() for source in SOURCES if it[source]}
-    classes = {
-        (*labels, name): counts
-        for labels, source in sources.items()
-        for name, counts in islice(source["classes"].items(), max_classes)
+    classes: dict[Labels, Any] = {
+        (model, source, name): counts | ({"estimate": models[model,]["estimates"][name]} if source == "served" else {})
+        for (model, source), it in sources.items()
+        for name, counts in islice(it["classes"].items(), max_classes)
     }
     return {WORKER: {(): worker}, OWNER: owners, SHARD: statistics, MODEL: models, SOURCE: sources, CLASS: classes}
 

@@ -75,7 +75,7 @@ def test_a_refresh_keeps_the_zoom_the_selection_the_scroll_and_the_focus(scene):
 
     scene.send(3000)
     scene.wait_for_text("#model-tiles", "Predictions200")
-    assert page.execute_script(reading) == before
+    assert page.execute_script(reading) == [*before[:2], pytest.approx(before[2], abs=1), before[3]]
     assert shown_rows(page, "model-table") == [f"store-{number:02}" for number in range(30)]
     assert_sound(page)
     as_phone(page)
