@@ -11,7 +11,6 @@ from stream_app.backtest.replay import Replay
 from stream_app.backtest.scorecard import ROWS
 from stream_app.backtest.tally import BY_MODEL, Scorer
 from stream_app.core.compiled import grown
-from stream_app.engine.engine import Engine
 from stream_app.engine.quality.ranking import rare_class, ratio
 from stream_app.monitoring.pages.history import History
 
@@ -21,7 +20,6 @@ FLOORS = {"carried": "your model", "majority": "majority class", "last": "last l
 LISTED = 256
 ESTIMATE_WINDOW = 1000
 TABULATED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)  # thresholds
-EXPLAINED_MODELS = 30
 
 
 def summarise(replay: Replay, tally: Scorer) -> Summary:
@@ -103,11 +101,6 @@ def comparison(summaries: Sequence[Summary]) -> list[dict[str, Any]]:
     ]
 
 
-def feature_importances(engine: Engine, summary: Summary) -> dict[str, float]:
-    """The mean over the largest models, by their rows. The strongest come first."""
-    return {}
-
-
 def columns_line(summary: Summary) -> str:
     return (
         ", ".join(role if name == role else f"{name} as {role}" for role, name in summary["columns"].items()) or "none"
@@ -120,7 +113,8 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     yield f"Columns used  {columns_line(summary)}"
     yield f"Features      {', '.join(f'{count:,} {kind}' for kind, count in summary['features'].items()) or 'none'}"
     yield f"Labels used   {summary['labels_used']:,} ({summary['labels']})"
-    yield f"Drifts        {summary['drifts']:,}, of which {summary['reuses']:,} reused a concept"
+    yield f"Drifts        {summary['drifts']:,}"
+    yield f"Reuses        {summary['reuses']:,}"
     if summary["scored"]:
         yield f"Accuracy      {summary['accuracy']:.2%} of {summary['scored']:,} ({summary['topology']})"
         yield from (f"              {rival['accuracy']:.2%} ({rival['name']})" for rival in summary["comparison"][1:])

@@ -28,6 +28,9 @@ def decide(probabilities: Array, thresholds: Array, classes: int) -> int:
     return likeliest if reached == NO_CLASS else reached
 
 
-def scaled_thresholds(thresholds: dict[str, float]) -> dict[str, float]:
+def scaled_thresholds(thresholds: dict[str, float], aliases: dict[str, str]) -> dict[str, float]:
     """As `decide` takes them: the least published probability that reaches each, times PROBABILITY_SCALE."""
-    return {name: max(1.0, float(np.ceil(round(it * PROBABILITY_SCALE, 6)))) for name, it in thresholds.items()}
+    return {
+        aliases.get(name, name): max(1.0, float(np.ceil(round(threshold * PROBABILITY_SCALE, 6))))
+        for name, threshold in thresholds.items()
+    }

@@ -22,7 +22,7 @@ class Scheduler:
 
     def __init__(self, shard: ShardState) -> None:
         self._shard, topology = shard, shard.topology
-        self._by_name = scaled_thresholds(topology.thresholds())
+        self._by_name = scaled_thresholds(topology.decision.thresholds, topology.messages.class_aliases)
         self._by_code, self._coded = np.zeros(0), 0
         self._thresholds: Array = np.zeros((0, 0))
         self._carried = np.zeros((0, RANKED_CLASSES), RANKED)

@@ -22,7 +22,7 @@ NO_CLASSES, NO_PROBABILITIES = Names(np.zeros(0, np.int32), []), np.zeros(0, np.
 class CarriedReader:
     def __init__(self, topology: Topology) -> None:
         self._aliases, self._score_class = topology.messages.class_aliases, topology.messages.score_class
-        self._thresholds = scaled_thresholds(topology.thresholds())
+        self._thresholds = scaled_thresholds(topology.decision.thresholds, self._aliases)
         self._overrules = topology.strategy.kind == "monitor"  # which serves the carried class
 
     def read(self, labels: list[str | None], scores: list[Any]) -> Carried:

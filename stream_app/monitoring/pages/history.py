@@ -21,7 +21,9 @@ Event = dict[str, Any]
 
 def is_drift_or_sequel(event: Event) -> bool:
     """Where labels confirm or overturn what was announced, the errors and the change of concept come as a warning."""
-    has_news = event["action"] != "none" or event.get("error_after") is not None or event.get("overturns")
+    has_news = (
+        event["from_concept"] != event["to_concept"] or event.get("error_after") is not None or event.get("overturns")
+    )
     return event["kind"] == "drift" or (event["kind"] in ("warning", "cleared") and bool(has_news))
 
 
@@ -34,6 +36,7 @@ class History:
         self.series: dict[str, Array] = {}  # [model, bin, column], with a spare bin for what lies before the start
         self.drifts: defaultdict[int, deque[Event]] = defaultdict(lambda: deque(maxlen=KEPT_DRIFTS))
         self.drift_counts: Counter[int] = Counter()  # of all that were ever in `drifts`
+        self._last_reuses: dict[int, tuple[int, int]] = {}
 
     def place(self, models: Array, positions: Array, *, opens: bool = False) -> Array:
         """The cell of each position, good until the next call. With `opens`, a new model starts at its first."""
@@ -82,14 +85,21 @@ class History:
 
     def add_events(self, models: Iterable[int], events: Iterable[Event]) -> None:
         """Drift events of the contract, with the number of each one's model."""
-        marked: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        marked: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
         for model, event in zip(models, events, strict=True):
-            marked["reuse" if event["action"] == "reuse" else event["kind"]] += [(model, max(0, event["position"] - 1))]
+            place = model, max(0, event["position"] - 1)
+            if event.get("overturns") and model in self._last_reuses:
+                marked["reuse"].append((*self._last_reuses.pop(model), -1))
+            marked[event["kind"]].append((*place, 1))
+            if event["action"] == "reuse":
+                self._last_reuses[model] = place
+                marked["reuse"].append((*place, 1))
             if is_drift_or_sequel(event):
                 self.drifts[model].append(event)
                 self.drift_counts[model] += 1
         for key in marked.keys() & MARKS:
-            self.add(key, self.place(*np.array(marked[key]).T))
+            owners, positions, signs = np.array(marked[key]).T
+            self.add(key, self.place(owners, positions), signs)
 
     def used_bins(self, model: int) -> int:
         is_seen = model < len(self.widths) and self.widths[model] > 0

@@ -41,9 +41,9 @@ function nullShading(timeline) {
 
 // On an axis of their own, so that they keep to the edges whatever the range of the lines.
 function withMarks(timeline, figure) {
-  const marks = [["warning", "line-ns-open", "amber", 0.03], ["drift", "triangle-down", "red", 0.97], ["reuse", "diamond", "green", 0.97]];
+  const marks = [["warning", "line-ns-open", "amber", 0.03], ["drift", "triangle-down", "red", 0.97], ["reuse", "diamond", "green", 0.92]];
   for (const [name, symbol, color, height] of marks) {
-    const x = timeline.x.filter((_, at) => timeline.series[name]?.[at]);
+    const x = timeline.x.filter((_, at) => timeline.series[name]?.[at] > 0);
     const marker = {symbol, color: colour(color), size: 9};
     if (x.length) figure.data.push({name, x, y: x.map(() => height), yaxis: "y2", mode: "markers", marker, cliponaxis: false, hovertemplate: `${name}<extra></extra>`});
   }
@@ -56,7 +56,7 @@ function upToAll(traces) {
   const span = Math.max(0.02, 1 - Math.min(...traces.flatMap(trace => trace.y).filter(value => value !== null), 1));
   const step = [0.005, 0.01, 0.02, 0.05, 0.1, 0.2].find(step => span <= 5 * step) ?? 0.2;
   const tickvals = Array.from({length: 7}, (_, at) => 1 - at * step).filter(value => value > -1e-9).map(Math.abs);
-  return {...PERCENT, range: [1 - 1.08 * span, 1 + 0.1 * span], tickvals};
+  return {...PERCENT, range: [1 - 1.08 * span, 1 + 0.16 * span], tickvals};
 }
 
 function conceptRuns(timeline) {
@@ -81,7 +81,7 @@ const PLOTS = {
     if (!t.series.labelled) return null;
     const mean = key => movingMean(t.of("caught"), t.of(key), Math.max(RARE_SMOOTHED_OVER, sum(t.of(key)) / 50));
     const traces = [line(t, "recall", mean("labelled"), nthColour(0)), line(t, "precision", mean("flagged"), nthColour(1))];
-    return withMarks(t, overTime(t, traces, 290, "Recent share", {...PERCENT, range: [-0.05, 1.1], dtick: 0.25}));
+    return withMarks(t, overTime(t, traces, 290, "Recent share", {...PERCENT, range: [-0.08, 1.16], dtick: 0.25}));
   },
 
   concepts(t) {
