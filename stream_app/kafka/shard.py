@@ -43,7 +43,7 @@ class Shard:
         self._window_size = WindowSize()
         self._window_started = 0.0
         self._reports, self._progress_lines = Throttle(1), Throttle(2)
-        self._has_news = True
+        self._has_news, self._has_reported = True, False
         self._clients = ExitStack()
 
     def open(
@@ -76,8 +76,9 @@ class Shard:
 
     def next_window(self) -> Window | None:
         self._lease.step()
-        # One chore between two windows, so that their pauses do not add up.
-        is_busy = self._reports.run(self._report) or self._chores.advance(self._window_size)
+        # One chore between two windows, so that their pauses do not add up. However slow the windows, both get turns.
+        self._has_reported = not self._has_reported and self._reports.run(self._report)
+        is_busy = self._has_reported or self._chores.advance(self._window_size)
         self._window_started = time.thread_time()
         return self._source.next_window(self._window_size.events, waits=not is_busy)
 

@@ -19,7 +19,7 @@ EARLY_LABEL = struct.Struct("<Qqihh")  # its class's hash, its offset and partit
 COUNTS = (
     "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
     "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
-    "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels"
+    "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels expiry_debt"
 )
 
 

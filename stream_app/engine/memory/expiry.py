@@ -19,8 +19,12 @@ from stream_app.engine.memory.join_state import (
 )
 from stream_app.engine.memory.lateness import note_expired
 from stream_app.engine.memory.store import ANSWERED, EARLY, FOREIGN, NO_QUEUE, ON_DISK, WAITING, Store, head_of
+from stream_app.events.batch import TICK
 
 ANSWERED_SHARE = 1 / 16  # of `memory.max_gigabytes` that waiting instances cannot take, so that duplicates are known
+# Past `max_expiry_debt`, this many more expire with each event. More catch up sooner, and make a batch dearer.
+EXPIRED_PER_EVENT, EXPIRED_PER_TICK = 32, 20_000
+RELEASE_DEBT = 16  # of a held label, which is found by reading the instances around it
 
 
 @part
@@ -129,15 +133,14 @@ def _release_held(store: Store, state: JoinState, incoming: JoinInput) -> int:
         return NEEDS_HELD
     slot = state.held[progress.next_held]
     progress.next_held += 1
-    answer(store, state, incoming, slot, store.outcomes[slot].label)
+    if store.outcomes[slot].queue == WAITING:
+        state.counts[0].expiry_debt += RELEASE_DEBT
+        answer(store, state, incoming, slot, store.outcomes[slot].label)
     return GOES_ON
 
 
 @part
-def expire_one(store: Store, state: JoinState, incoming: JoinInput) -> int:
-    """Deal with the oldest entry that is over a bound or an age. FINISHED if there is none."""
-    if state.counts[0].held > 0 and state.limits[0].silence_after == NEVER:
-        return _release_held(store, state, incoming)
+def _expire_oldest(store: Store, state: JoinState, incoming: JoinInput) -> int:
     has_too_many_features, has_too_many_bytes = _byte_bounds_passed(store, state)
     is_full = has_too_many_features or has_too_many_bytes
     queue = _queue_over_bound(store, state, is_full, has_too_many_features)
@@ -148,3 +151,22 @@ def expire_one(store: Store, state: JoinState, incoming: JoinInput) -> int:
         return _needs_oldest(state, queue)
     _evict(store, state, incoming, slot, is_full, has_too_many_features)
     return GOES_ON
+
+
+@part
+def expire_one(store: Store, state: JoinState, incoming: JoinInput) -> int:
+    """Deal with the oldest entry that is over a bound or an age. FINISHED if there is none, or it has to wait."""
+    counts, limits = state.counts[0], state.limits[0]
+    if counts.expiry_debt >= limits.max_expiry_debt:
+        return FINISHED
+    if counts.held > 0 and limits.silence_after == NEVER:
+        return _release_held(store, state, incoming)
+    need = _expire_oldest(store, state, incoming)
+    counts.expiry_debt += need == GOES_ON
+    return need
+
+
+@part
+def pay_off_expiry(state: JoinState, kind: int) -> None:
+    counts = state.counts[0]
+    counts.expiry_debt = max(0, counts.expiry_debt - (EXPIRED_PER_TICK if kind == TICK else EXPIRED_PER_EVENT))

@@ -11,7 +11,7 @@ from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.text_vectors import vector_size_in
 from stream_app.engine.memory import index, lateness, payloads
 from stream_app.engine.memory.early_labels import class_hash_of, keep_label, room_for_label
-from stream_app.engine.memory.expiry import expire_one, is_older
+from stream_app.engine.memory.expiry import expire_one, is_older, pay_off_expiry
 from stream_app.engine.memory.join_state import (
     AMBIGUOUS,
     ARRIVED,
@@ -294,6 +294,7 @@ def join(store: Store, state: JoinState, incoming: JoinInput) -> int:
             progress.event += 1
             progress.is_due, need = incoming.admitted[progress.event].is_accepted, GOES_ON
             counts.sequence += 1
+            pay_off_expiry(state, incoming.events[progress.event].kind)
             counts.clock = max(counts.clock, incoming.events[progress.event].time)
         if need != GOES_ON:
             return need

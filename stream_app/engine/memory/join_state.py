@@ -57,6 +57,7 @@ LIMITS = record(
     max_charged_bytes=np.int64,
     max_foreign_bytes=np.int64,
     max_classes=np.int64,
+    max_expiry_debt=np.int64,
     waiting_age=np.int64,
     early_age=np.int64,
     silence_after=np.int64,
@@ -88,6 +89,7 @@ JOIN_COUNTS = record(
     last_sweep=np.int64,  # the last erasure that may concern an entry which has left its segment
     late_labels=np.int64,  # an estimate
     thinned_labels=np.int64,
+    expiry_debt=np.int64,  # recent work on expiry, which events pay off
 )
 
 JOIN_PROGRESS = record(

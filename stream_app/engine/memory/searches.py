@@ -70,7 +70,7 @@ def next_held(slots: Slots, segments: Segments, fetcher: Fetcher) -> Array:
     for place in [place for place in segments.queues[WAITING] if segments.table[place]["has_held"]]:
         before, found = len(fetcher.fetched), held(fetcher.segment(place))
         is_spare = ~np.isin(fetcher.fetched["slot"], found)
-        is_spare[:before], segments.table[place]["has_held"] = False, False
+        is_spare[:before], segments.table[place]["has_held"] = False, len(found) > 0
         fetcher.put_back(is_spare)
         if len(found):
             return found

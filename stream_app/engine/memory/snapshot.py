@@ -33,7 +33,7 @@ LAYOUT = Fields(
         JOIN_COUNTS,
         "sequence clock predicted history duplicate_instances joined duplicate_labels corrected withdrawn unmatched "
         "rejected_labels presumed held erasures expired_by_age over_max_waiting over_max_answered over_max_early "
-        "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels",
+        "over_max_megabytes over_max_gigabytes over_max_classes last_sweep late_labels thinned_labels expiry_debt",
         1,
     ),
     queues=RecordArray(QUEUE, "size feature_bytes charged_bytes", QUEUES),

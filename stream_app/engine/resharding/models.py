@@ -16,7 +16,7 @@ from stream_app.errors import RepriseError
 from stream_app.events.batch import ACCEPTED, LABEL
 
 LATEST = ("sequence", "clock")  # of the join's counts. Each new shard goes on from the highest.
-RECOUNTED = ("held", "last_sweep")
+RECOUNTED = ("held", "last_sweep", "expiry_debt")
 
 
 class Renumbering(NamedTuple):

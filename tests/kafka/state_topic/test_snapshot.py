@@ -41,6 +41,16 @@ def test_models_that_change_meanwhile_are_stored_as_they_were(application, monke
     assert_only_the_snapshot_is_live(app)
 
 
+def test_a_shard_that_is_always_due_to_report_still_takes_snapshots(application, monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.pacing.Throttle.run", lambda *_: True)
+    app = application(topology="static")
+    app.create_topics()
+    with DrivenShard(app) as shard:
+        shard.want_snapshot()
+        shard.run_until(lambda: len(shard.snapshots) > 1)
+    assert_only_the_snapshot_is_live(app)
+
+
 def test_on_a_slow_link_a_large_model_goes_a_chunk_at_a_time_between_predictions(application, monkeypatch):
     app, events = application("worker.snapshot_after=1h", topology="referee"), list(wordy_traffic(700))
     app.create_topics()
