@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
+from load_tests.accuracy.ablation import ablation_table
+from load_tests.accuracy.business import retrained_table
 from load_tests.accuracy.cost import cost_table
-from load_tests.accuracy.tables import ablation_table, budget_table, generated_table, peers_table
+from load_tests.accuracy.tables import budget_table, generated_table, peers_table
 
 TABLES = {
+    "retrained": retrained_table,
     "peers": peers_table,
     "budget": budget_table,
     "generated": lambda _: generated_table(),
@@ -22,10 +25,13 @@ Name = StrEnum("Name", list(TABLES))
 def main(
     data_folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="Holds the streams and peers.csv.")],
     only: Annotated[list[Name] | None, typer.Option(help="Print just this table.")] = None,
+    stream: Annotated[list[str] | None, typer.Option(help="For `retrained`: just this stream.")] = None,
+    learner: Annotated[list[str] | None, typer.Option(help="For `retrained`: just this learner.")] = None,
 ) -> None:
     """Print the tables of docs/accuracy.md."""
     for name in only or TABLES:
-        print(TABLES[name](data_folder), end="\n\n", flush=True)
+        choices = (stream or (), learner or ()) if name == "retrained" else ()
+        print(TABLES[name](data_folder, *choices), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

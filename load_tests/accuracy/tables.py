@@ -1,8 +1,7 @@
-"""Accuracy beside the peers', on a label budget, on generated streams, and with each part taken out."""
+"""Accuracy beside the peers', on a label budget, and on generated streams."""
 
 import csv
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -10,30 +9,12 @@ from load_tests.accuracy.generated import RECIPES
 from load_tests.harness.backtests import Run, percent, run_stream, table
 from stream_app.backtest import backtest
 from stream_app.settings.loading import load_topology
-from stream_app.settings.strategies.adaptive import Member
 
 DELAY = 250
 WINDOW = 1000
 FOUND_WITHIN = 600  # rows after the end of a change
 SEEDS = 3
-GROUPS = {
-    "Tables": [
-        (stream, DELAY)
-        for stream in (
-            *("electricity", "weather", "insects_gradual", "covertype_15k"),
-            *("airlines_2007", "occupancy", "outdoor", "gas_sensor_partial"),
-        )
-    ],
-    "Text": [("enron_farmer-d", 0), ("enron_lokay-m", 0), ("spam_corpus", DELAY), ("spam_850", DELAY)],
-    "Recurring tables": [("recurring_hidden", DELAY), ("recurring_visible", DELAY), ("recurring_rules", DELAY)],
-    "Recurring text": [("usenet_recurrent_rebuilt", DELAY), ("emailing_list_rebuilt", 0), ("usenet1", 0)],
-}
-ABLATIONS = {
-    "Nothing": (),
-    "The pool": ("strategy.max_concepts=1",),
-    "The label-free vote": ("strategy.label_free_vote=false",),
-    **{f"`{member}`": (f"strategy.without={member}",) for member in get_args(Member)},
-}
+BUDGETED = ("electricity", DELAY), ("weather", DELAY), ("enron_farmer-d", 0), ("enron_lokay-m", 0)
 
 
 def _estimate_error(run: Run) -> str:
@@ -59,9 +40,8 @@ def peers_table(folder: Path) -> str:
 
 
 def budget_table(folder: Path) -> str:
-    streams, shares = [*GROUPS["Tables"][:2], *GROUPS["Text"][:2]], (0.01, 0.05, 0.1)
-    rows = []
-    for stream, delay in streams:
+    shares, rows = (0.01, 0.05, 0.1), []
+    for stream, delay in BUDGETED:
         runs = [
             run_stream(folder, stream, "default", f"labelling.budget={share}", delay=delay, labels="requested")
             for share in shares
@@ -84,23 +64,3 @@ def generated_table() -> str:
         rows.append((title, *accuracies, f"{found} of {len(changes)}", len(alarms) - found))
     header = ["Stream", *(f"`{name}`" for name in names), "Changes found", "Further drift events"]
     return table("Accuracy (%) on generated streams", header, rows)
-
-
-def ablation_table(folder: Path) -> str:
-    streams = [stream for group in GROUPS.values() for stream in group]
-    rows, whole = [], None
-    for title, overrides in ABLATIONS.items():
-        runs = [run_stream(folder, stream, "default", *overrides, delay=delay) for stream, delay in streams]
-        scores = np.array([100 * run.is_right.mean() for run in runs])
-        if whole is None:
-            whole = scores
-            rows.append((title, *(f"{part.mean():.1f}" for part in _by_group(scores)), ""))
-            continue
-        change = scores - whole
-        worst = f"{change.min():+.1f} on {streams[change.argmin()][0]}"
-        rows.append((title, *(f"{part.mean():+.1f}" for part in _by_group(change)), worst))
-    return table("Mean accuracy (%), and its change with one part taken out", ["Without", *GROUPS, "Most lost"], rows)
-
-
-def _by_group(scores: np.ndarray) -> list[np.ndarray]:
-    return np.split(scores, np.cumsum([len(group) for group in GROUPS.values()])[:-1])

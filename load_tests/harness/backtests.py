@@ -24,12 +24,19 @@ class Run(NamedTuple):
     gauges: dict[str, float]
 
 
-def replay_of(folder: Path, stream: str, name: str, *overrides: str, delay: int = 0, labels: str = "all") -> Replay:
+def path_of(folder: Path, stream: str) -> Path:
     path = next(folder.glob(f"{stream}.*.gz"), None)
     if path is None:
         raise SystemExit(f"{folder} has no {stream}.csv.gz or {stream}.jsonl.gz.")
-    topology = load_topology(name, overrides)
-    return Replay(open_rows(path, Reading(), topology), topology, Arrival.parse(delay, labels))
+    return path
+
+
+def replay_of(
+    folder: Path, stream: str, name: str, *overrides: str, delay: int | str | None = 0, labels: str = "all"
+) -> Replay:
+    """The whole stream goes to one model."""
+    topology, reading = load_topology(name, overrides), Reading(model_column="none")
+    return Replay(open_rows(path_of(folder, stream), reading, topology), topology, Arrival.parse(delay, labels))
 
 
 def run_stream(*arguments: Any, **options: Any) -> Run:

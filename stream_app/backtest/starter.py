@@ -31,7 +31,7 @@ def starter_topology(reader: RowReader, rows: int, base: str, topology: Topology
         features["ignore"] = [*topology.features.ignore, *reader.ignored]
     comments = [
         f"# Feature types inferred from {reader.count:,} rows. Check them: a code such as a postcode is a category.",
-        "# The types are number, category, text and bag. Use this file with --topology PATH.",
+        "# The types are number, category, text, time and bag. Use this file with --topology PATH.",
     ]
     if len(listed) < len(types):
         comments.append(f"# {len(types) - len(listed):,} more numbers or keys of a bag are left to be inferred.")

@@ -9,6 +9,7 @@ from stream_app.core.erasure import Erasure
 from stream_app.core.rows import Column, Shape, Term, TermField
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
+from stream_app.core.values import NO_EXTRAS, Extras
 
 Evidence = Literal["labels", "inputs"]
 Action = Literal["new", "reuse", "none"]
@@ -64,6 +65,7 @@ class Traits(NamedTuple):
     serves_carried: bool = False  # its predictions are those that the instances carry
     reads_text_vectors: bool = False
     indicators: tuple[str, ...] = ()  # the names of what it writes to `step.indicators`
+    extras: Extras = NO_EXTRAS
 
 
 class Strategy(Protocol):

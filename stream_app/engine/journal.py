@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS, SHARES
+from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, REQUEST_REASONS, SHARES, THE_CARRIED
 from stream_app.core.state.layout import (
     Json,
     Values,
@@ -95,6 +95,7 @@ def _amend_predictions(entry: JournalledBatch, shard: ShardState, step_batch: St
     classes = np.append(shard.admission.directory.codes["number"], NO_CLASS)[codes] if len(codes) else codes
     records = step_batch.instance_records
     if not shard.traits.serves_carried:
+        classes = np.where(records["served"][slots] == THE_CARRIED, THE_CARRIED, classes)
         records["served"][slots], records["confidence"][slots] = classes, entry.confidences
         is_own = np.arange(SHARES) >= records["carried_shares"][slots, None]
         for name, shares in (("share_classes", entry.share_classes), ("share_odds", entry.share_odds)):
@@ -142,7 +143,8 @@ def _only_used_rows(batch: Batch) -> Batch:
     # Of another shard's instance, only the id and the model are kept.
     cells = take_rows(instances.cells, rows[is_own[is_instance]])
     cells = cells._replace(starts=cells.starts[np.concatenate(([0], np.cumsum(is_own[is_instance])))])
-    instances = Instances(*_identities(instances, rows), cells, carried)
+    times = instances.times[rows] if len(instances.times) else instances.times
+    instances = Instances(*_identities(instances, rows), cells, carried, times)
     events["row"][is_instance], rows = np.arange(len(rows)), events["row"][is_label]
     events["row"][is_label] = np.arange(len(rows))
     return Batch(instances, Labels(*_identities(labels, rows), labels.classes.take(rows)), events, *batch[3:])

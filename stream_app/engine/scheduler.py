@@ -62,7 +62,16 @@ class Scheduler:
         arrays = StepArrays(
             steps, *self._words, *answers, self._arrivals, self._carried, shard.scores.pairs, *self._policy
         )
-        write_steps(matches, self.grouping.order, store, directory, batch.events, self._carried_arrays, arrays)
+        write_steps(
+            matches,
+            self.grouping.order,
+            store,
+            directory,
+            batch.events,
+            batch.instances.times,
+            self._carried_arrays,
+            arrays,
+        )
         if self._by_name:
             self._set_thresholds(self.grouping.runs[:count, 0], directory)
         rows, by_slot = (steps, self._numbers, self._terms), (store.instance_records, store.outcomes)

@@ -13,7 +13,7 @@ from stream_app.engine.memory.join_state import ARRIVED, LABELLED
 from stream_app.engine.memory.payloads import read_extras, read_payload, write_extras
 from stream_app.engine.memory.store import TERM_WORDS, Store
 from stream_app.engine.models.directory import NO_MODEL, RUNNING, Directory
-from stream_app.events.batch import INSTANCE
+from stream_app.events.batch import INSTANCE, time_of
 
 NO_STEP = -1
 
@@ -137,6 +137,7 @@ def write_steps(
     store: Store,
     directory: Directory,
     events: Array,
+    times: Array,
     carried: CarriedArrays,
     arrays: StepArrays,
 ) -> None:
@@ -146,7 +147,7 @@ def write_steps(
         instance, content = store.instance_records[match.slot], store.contents[match.slot]
         step.model, step.slot, step.event, step.sequence = match.model, match.slot, match.event, match.sequence
         step.position, step.seen, step.time = instance.position, match.seen, match.time
-        step.event_time = events[match.event].time
+        step.event_time = time_of(events[match.event], times) if match.kind == ARRIVED else events[match.event].time
         step.kind, step.label, step.replaced, step.carried_right = PREDICT, NO_CLASS, NO_CLASS, -1
         step.is_correction, step.is_new_class, step.reason, step.concept = False, False, NOT_REQUESTED, 0
         step.carried_confidence, step.carried_class, step.carried_count = np.nan, NO_CLASS, 0

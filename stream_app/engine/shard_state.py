@@ -59,7 +59,7 @@ class ShardState:
         self.topology = topology
         self.traits = new_strategy(topology).traits  # making one also checks its settings
         self.admission = Admission(topology)
-        self.encoder = Encoder(topology.features, self.traits.reads_text_vectors)
+        self.encoder = Encoder(topology.features, self.traits.reads_text_vectors, self.traits.extras)
         self.memory = ShortTermMemory(topology, self.admission, disk)
         self._stored_memory = MemorySnapshot(self.memory)
         self.cache = ModelCache(topology, disk)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
+from stream_app.core.compiled import Array, Record, inline_kernel, record
 from stream_app.core.state.layout import (
     Json,
     RecordArray,
@@ -17,6 +17,7 @@ from stream_app.events.columns import Names, Texts, are_codes, are_starts, take_
 INSTANCE, LABEL, TICK, FOREIGN_INSTANCE, FOREIGN_LABEL = range(5)
 ACCEPTED, REJECTED, SKIPPED = range(3)
 NO_LIMIT = np.iinfo(np.int64).max
+NO_TIME, NO_TIMES = np.iinfo(np.int64).min, np.zeros(0, np.int64)
 
 # `row` is in the table of the event's kind, and `time` is in milliseconds. A TICK only moves the clock.
 # `partition` and `offset` are kept for dead letters and change no result.
@@ -78,17 +79,25 @@ class Carried(NamedTuple):
         return Carried(self.labels.take(rows), self.kinds[rows], self.confidences[rows], starts, *listed)
 
 
-@stored(status=Values(np.int8, "instance"), ids=Texts, models=Names, cells=Cells, carried=Carried)
+@stored(
+    status=Values(np.int8, "instance"),
+    ids=Texts,
+    models=Names,
+    cells=Cells,
+    carried=Carried,
+    times=Values(np.int64, None),
+)
 class Instances(NamedTuple):
     status: Array  # int8: ACCEPTED, REJECTED or SKIPPED
     ids: Texts
     models: Names
     cells: Cells
     carried: Carried
+    times: Array = NO_TIMES  # the time that each row carries, or NO_TIME; empty if none has one
 
     def is_consistent(self) -> bool:
         by_row = self.ids.starts[1:], self.models.codes, self.cells.starts[1:], self.carried.labels.codes
-        return all(len(column) == len(self.status) for column in by_row)
+        return all(len(column) == len(self.status) for column in by_row) and len(self.times) in (0, len(self.status))
 
 
 @stored(status=Values(np.int8, None), ids=Texts, models=Names, classes=Names)
@@ -118,3 +127,9 @@ class Batch(NamedTuple):
     events: Array  # EVENT
     complete_until: int = NO_LIMIT  # labels after this time may still be unread, so nothing expires past it
     is_history: bool = False  # it is learned, and gives no predictions, label requests or drift events
+
+
+@inline_kernel
+def time_of(event: Record, times: Array) -> int:
+    """When an instance happened, for what is learned from that. Order and expiry go by `event.time` alone."""
+    return int(times[event.row] if len(times) > 0 and times[event.row] != NO_TIME else event.time)

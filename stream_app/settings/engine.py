@@ -18,7 +18,7 @@ class Features(Section):
     """Never use or store these features."""
     reveal: TextList = ()
     """Features whose values or words may be stored, and spelled in events and pages, even if they identify someone."""
-    types: Annotated[dict[str, Literal["number", "category", "text", "bag"]], DottedKeys] = {}
+    types: Annotated[dict[str, Literal["number", "category", "text", "bag", "time"]], DottedKeys] = {}
     """Declared types, as in `features.types.zip=category`. The others are inferred."""
     max_columns: int = Field(2048, ge=1, le=30_000)
     """Numeric features for each model. Further ones are learned by the linear members alone."""

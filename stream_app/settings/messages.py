@@ -25,7 +25,9 @@ class Identity(Section):
 
 class InstanceFields(Identity):
     features: str = "features"
-    """The path of the features. `.` takes the whole message but for the id, the model and the prediction."""
+    """The path of the features. `.` takes the whole message but for the id, the model, the time and the prediction."""
+    time: str = "event_time_ms"
+    """The path of the time to learn from, in milliseconds since 1970. Where there is none, the record's is used."""
     predicted_label: str = "prediction.label"
     """The path of the class that your own model predicted."""
     predicted_probabilities: str = "prediction.probabilities"

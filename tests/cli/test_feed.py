@@ -59,3 +59,17 @@ def test_it_waits_for_a_new_topics_leader(application, tmp_path, monkeypatch):
     result = reprise("feed", write_csv(tmp_path / "rows.csv", some_payments(10)), *app.arguments)
     assert (result.status, refusals) == (0, []), result.err
     assert len(app.read("labels", at_least=10)) == 10
+
+
+def test_a_worker_learns_from_the_files_times_as_the_backtest_does(application, tmp_path):
+    app, hours = application(), [n * 5 + n * n % 3 for n in range(1500)]
+    rows = [{"timestamp": 1_500_000_000 + 3600 * hour, "x": 1.5, "label": hour // 12 % 2} for hour in hours]
+    file = write_csv(tmp_path / "rows.csv", rows)
+    assert reprise("feed", file, *app.arguments).status == 0
+    assert min(record.timestamp()[1] for record in app.records("instances")) > (time.time() - 3600) * 1000
+
+    app.start_worker()
+    reprise("backtest", file, "--out", tmp_path, *app.arguments)
+    served = sorted(app.read("predictions", at_least=len(rows)), key=lambda prediction: int(prediction["id"]))
+    assert served == read_lines(tmp_path / "predictions.jsonl")
+    assert sum(one["label"] == str(row["label"]) for one, row in zip(served[1000:], rows[1000:], strict=True)) > 450

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 
+import orjson
 from confluent_kafka import KafkaException
 
 from stream_app.backtest.files.rows import RowReader
@@ -18,6 +19,7 @@ from stream_app.errors import RepriseError
 from stream_app.events.batch import INSTANCE
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.decoder import Decoder
+from stream_app.events.decoding.fields import without
 from stream_app.settings.topology import Topology
 from stream_app.strategies import strategy_class
 
@@ -101,7 +103,9 @@ class Feeder:
             ids = list(map(str, rows.instances.values("id"))) if held else []
             known = [row for row, id in enumerate(ids) if id in held]
             values = values_of(self.topology, INSTANCE, rows.instances.take(known))
-            repeats += [value == held[ids[row]] for row, value in zip(known, values, strict=True)]
+            repeats += [
+                _is_same(value, held[ids[row]], self.topology) for row, value in zip(known, values, strict=True)
+            ]
         if not reader.count:
             raise RepriseError("The file has no rows.")
         if not all(repeats) and "id" not in reader.used:
@@ -124,3 +128,12 @@ class Feeder:
         elif seconds > 0:
             self.say(f"Waiting {seconds:.1f} s, so that the file's stamps fit between the topics' newest and now.")
             self.stop.wait(seconds)
+
+
+def _is_same(value: bytes, held: bytes, topology: Topology) -> bool:
+    """But for its time, which an earlier feed may not have sent."""
+    try:
+        document = orjson.loads(held)
+    except orjson.JSONDecodeError:
+        return False
+    return isinstance(document, dict) and orjson.loads(value) == without(document, topology.messages.instances.time)

@@ -18,7 +18,7 @@ from stream_app.events.rejections import TOO_LARGE
 from stream_app.kafka import clients
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import input_topics
-from stream_app.settings.messages import Identity
+from stream_app.settings.messages import Identity, InstanceFields
 from stream_app.settings.topology import Topology
 
 PRODUCER = {"linger.ms": 5, "message.timeout.ms": 60_000, "queue.buffering.max.kbytes": 128 * 1024}
@@ -37,6 +37,8 @@ class Sender:
         kinds, records = events["kind"], {}
         for kind, documents in ((INSTANCE, instances), (LABEL, labels)):
             chosen = documents.take(events["row"][kinds == kind].tolist())
+            if kind == INSTANCE:
+                chosen = with_times(chosen, events["time"][kinds == kind])
             records[kind] = zip(values_of(self.topology, kind, chosen), self._keys(chosen), strict=True)
             self.sent[kind] += len(chosen)
         for kind, stamp, number in zip(kinds.tolist(), self.stamps.take(kinds), events["offset"].tolist(), strict=True):
@@ -81,6 +83,11 @@ class Sender:
     def _failure(self, error: KafkaError, topic: str) -> BrokerError:
         raise_if_lasting(error, f"write to the topic {topic}", self.topology.name)
         return BrokerError(f"Cannot write to the topic {topic}, so only part of the file is there: {error.str()}")
+
+
+def with_times(instances: ColumnTable, times: Array) -> ColumnTable:
+    """The file's times go in the messages, as a broker would soon delete a record that was stamped with them."""
+    return ColumnTable(instances.columns | {InstanceFields().time: times}, len(instances))
 
 
 def values_of(topology: Topology, kind: int, rows: ColumnTable) -> list[bytes]:

@@ -79,3 +79,17 @@ def without_keys(table: Array, keys: Array) -> Array:
     rest = np.zeros_like(table)
     _rehash(table[~np.isin(table["hash"], keys)], rest)
     return rest
+
+
+@kernel
+def _enter_all(table: Array, keys: Array) -> None:
+    for number in range(len(keys)):
+        if keys[number] != 0:
+            enter(table, keys[number], number)
+
+
+def table_of(keys: Array, entries: int) -> Array:
+    """From each key but 0 to its index, with room for `entries`."""
+    table = np.zeros(1 << max(4, (2 * entries - 1).bit_length()), HASH_ENTRY)
+    _enter_all(table, np.ascontiguousarray(keys))
+    return table

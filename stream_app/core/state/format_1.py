@@ -121,6 +121,10 @@ def _schema(schema: Tree) -> Tree:
             hidden_at=(is_text | (values >= 100)).astype(np.int64),
             wordiness=np.int32(0),
             is_overflow=False,
+            times=0,
+            time_column=np.int32(-1),
+            date_order=np.int8(0),
+            may_count_time=False,
         ),
         "terms": _extended(
             terms, text_length=terms["text_length"].astype(np.int16), kind=kinds, digest=np.int32(-1), spelled_at=0
@@ -187,6 +191,8 @@ def _adaptive(tree: Tree) -> Tree:
                 "trends": _widened(served["movements"], 1, 3 * len(context["averages"])),
             },
             "blend": model["blend"],
+            "tabular": None,
+            "delays": None,
             "pool": _renamed(model["pool"], ALARM_NAMES | POOL_NAMES, ALARM_SETTINGS),
             "sampler": _renamed(model["choice"], ALARM_NAMES),
             **FRESH_TESTS,
@@ -250,6 +256,7 @@ def _journal(tree: Tree) -> Tree:
     )
     if batch:
         batch["batch"]["is_history"] = False
+        batch["batch"]["instances"]["times"] = np.zeros(0, np.int64)
     return {"batch": batch, "command": command, "positions": tree["positions"]}
 
 

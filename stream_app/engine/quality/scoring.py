@@ -8,7 +8,17 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.decisions import PROBABILITY_SCALE
-from stream_app.core.instance_records import DRIFT, NO_CLASS, NO_SHARE, SHARES, UNCERTAIN, UNSERVED, is_denial, share_of
+from stream_app.core.instance_records import (
+    DRIFT,
+    NO_CLASS,
+    NO_SHARE,
+    SHARES,
+    THE_CARRIED,
+    UNCERTAIN,
+    UNSERVED,
+    is_denial,
+    share_of,
+)
 from stream_app.core.steps import MOST_INDICATORS, RANKED_CLASSES, StepBatch
 from stream_app.engine.carried import other_class
 from stream_app.engine.memory.join_state import ARRIVED, LABELLED
@@ -229,7 +239,7 @@ def _score(
     scored.event, scored.model, scored.position = match.event, match.model, instance.position
     scored.label, scored.replaced, scored.reason = match.code, match.replaced, instance.reason
     scored.confidence, scored.delay = instance.confidence, match.time - instance.time
-    scored.served = NO_CLASS if instance.served == NO_CLASS else directory.class_codes[match.model, instance.served]
+    scored.served = NO_CLASS if instance.served < 0 else directory.class_codes[match.model, instance.served]
     scored.carried = _carried_class(instance, match.code, pair, first_labelled_at)
     own, scored.served = scored.served, scored.carried if serves_carried else scored.served
     scores.serving[match.model].labelled_classes += not scores.estimates[match.code].has_label
@@ -276,15 +286,17 @@ def score(
         if match.kind in (ARRIVED, LABELLED) and step_batch.instance_records[match.slot].reason == UNSERVED:
             continue
         if match.kind == ARRIVED:
-            _publish(step_batch, places[at], directory, serves_carried, results, predictions)
             served, instance = results.served[predictions], step_batch.instance_records[match.slot]
+            is_passed_on = serves_carried or instance.served == THE_CARRIED
+            _publish(step_batch, places[at], directory, is_passed_on, results, predictions)
             pair, listed = scores.pairs[match.model], results.listed
-            count = _list_probabilities(instance, serves_carried, directory, pair, match.sequence, listed)
+            count = _list_probabilities(instance, is_passed_on, directory, pair, match.sequence, listed)
             _estimate(scores.serving[match.model], served, listed[:count], scores.estimates)
             predictions, requests = predictions + 1, requests + (served.reason != 0)
         elif match.kind != LABELLED:
             unmatched += 1
         elif step_batch.instance_records[match.slot].position >= directory.models[match.model].learnable_from:
-            _score(match, step_batch, directory, serves_carried, scores, results.scored[labels], results.listed)
+            is_passed_on = serves_carried or step_batch.instance_records[match.slot].served == THE_CARRIED
+            _score(match, step_batch, directory, is_passed_on, scores, results.scored[labels], results.listed)
             labels += 1
     return predictions, labels, requests, unmatched

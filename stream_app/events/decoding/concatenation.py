@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.events.batch import Carried, Cells
+from stream_app.events.batch import NO_TIME, Carried, Cells, Instances
 from stream_app.events.columns import NO_NAME, Names, Texts
 
 
@@ -28,6 +28,8 @@ def joined(parts: Sequence[Any]) -> Any:
         labels, kinds, confidences, starts, classes, probabilities = fields
         by_row = joined(labels), joined(kinds), joined(confidences)
         return Carried(*by_row, _starts(starts), joined(classes), joined(probabilities))
+    if kind is Instances and any(len(part.times) for part in parts):
+        fields[-1] = tuple(part.times if len(part.times) else np.full(len(part.status), NO_TIME) for part in parts)
     return kind(*map(joined, fields)) if fields else np.concatenate(parts)
 
 

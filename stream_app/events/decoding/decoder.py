@@ -1,6 +1,8 @@
 """From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
+from operator import is_not
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,7 +10,7 @@ import orjson
 
 from stream_app.core.compiled import Array
 from stream_app.core.normalisation import class_names
-from stream_app.events.batch import REJECTED, SKIPPED, Instances, Labels
+from stream_app.events.batch import NO_TIME, NO_TIMES, REJECTED, SKIPPED, Instances, Labels
 from stream_app.events.columns import Names, Texts
 from stream_app.events.decoding.carried import CarriedReader
 from stream_app.events.decoding.cells import cells_of, keep_cells, name_pattern
@@ -24,6 +26,7 @@ from stream_app.settings.topology import Topology
 DEFAULT_MODEL = "default"
 DEFAULT_ID = Identity().id
 WHOLE_MESSAGE = "."
+LATEST_TIME = 10**15
 RUN_BYTES, RECORD_OVERHEAD, FEWEST_IN_A_RUN = 400_000, 60, 64
 NOT_AN_OBJECT = Rejection("not_an_object", "The record must be an object with named fields.")
 
@@ -127,7 +130,8 @@ class Decoder:
             cells = keep_cells(cells, self._allowed, self._ignored)
         scores = values_at(records.documents, paths.predicted_probabilities)
         carried = self._carried.read(records.texts(paths.predicted_label), scores)
-        return Decoded(Instances(records.status(), ids, models, cells, carried), records.rejections)
+        times = _times(records, paths.time)
+        return Decoded(Instances(records.status(), ids, models, cells, carried, times), records.rejections)
 
     def _labels(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Labels]:
         ids, models = records.identities(paths, keys)
@@ -174,10 +178,23 @@ def _classes_or_withdrawals(records: _Records, paths: Any) -> list[Any]:
     return [None if is_out else text for text, is_out in zip(texts, withdraws, strict=True)]
 
 
+def _times(records: _Records, path: str) -> Array:
+    values = values_at(records.documents, path)
+    if not any(map(is_not, values, repeat(None))):
+        return NO_TIMES
+    for row, value in enumerate(values):
+        if type(value) not in (int, float) or not abs(value) < LATEST_TIME:
+            values[row] = NO_TIME
+            if value is not None:
+                detail = f"The field {path} must be a number of milliseconds since 1970."
+                records.rejections.setdefault(row, Rejection("wrong_type", detail))
+    return np.array(values, np.int64)
+
+
 def _features(records: _Records, paths: Any) -> list[Any]:
     if paths.features == WHOLE_MESSAGE:
         features = records.documents
-        for path in (paths.id, paths.model, paths.predicted_label, paths.predicted_probabilities):
+        for path in (paths.id, paths.model, paths.time, paths.predicted_label, paths.predicted_probabilities):
             features = [without(document, path) for document in features]
         return features
     features = values_at(records.documents, paths.features)

@@ -15,10 +15,12 @@ from stream_app.core.state.layout import (
     Json,
 )
 from stream_app.core.state.packing import Tree
-from stream_app.events.batch import INSTANCE, Cells
+from stream_app.core.values import NO_EXTRAS, Extras
+from stream_app.events.batch import INSTANCE, NO_TIMES, Cells
 from stream_app.events.columns import Texts
 from stream_app.events.decoding.cells import name_pattern
 from stream_app.events.decoding.flattening import NESTING, dotted
+from stream_app.events.features.dates import MOMENT, TIME_COLUMNS, TIME_NAME
 from stream_app.events.features.embedding import NO_TEXT_VECTORS, Embedder, FreeTexts
 from stream_app.events.features.encoding import DIGITS, FILL, NAME, SPAN, CellSource, EncodedRows, encode, room_for
 from stream_app.events.features.identifiers import masked_name
@@ -32,7 +34,7 @@ LAYOUT = Fields(unreadable=Json(Count), over_max_columns=Json(Count), over_max_t
 
 
 class Encoder:
-    def __init__(self, settings: Features, has_text_vectors: bool = False) -> None:
+    def __init__(self, settings: Features, has_text_vectors: bool = False, extras: Extras = NO_EXTRAS) -> None:
         self._embedder = (
             Embedder(settings.word_vectors) if has_text_vectors and settings.word_vectors != NO_VECTORS else None
         )
@@ -55,12 +57,14 @@ class Encoder:
                 max_terms=settings.max_terms,
                 has_word_table=bool(self._embedder),
             ),
+            moment=single(MOMENT),
         )
+        self.rows.totals["fixed_extras"], self.rows.totals["extras_per_value"] = extras
 
-    def begin(self, cells: Cells, events: Array, models: Array) -> None:
+    def begin(self, cells: Cells, events: Array, models: Array, times: Array = NO_TIMES) -> None:
         """Start on a batch, with each event's model. The rows of the one before are overwritten."""
         if cells is not self._cells:
-            self._cells, self._source = cells, self._source_of(cells)
+            self._cells, self._source = cells, self._source_of(cells, times)
         if len(events) > len(self.rows.spans):
             self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN), text_rows=np.zeros(len(events), np.int64))
         self._events, self._models, self._encode = events, models, encode
@@ -73,7 +77,7 @@ class Encoder:
             schema = with_more_room(schema, room, self.rows.totals[0])
             numbers, terms, _ = self.rows.fill.item()
             self.rows = self.rows._replace(
-                numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + room.fields),
+                numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + TIME_COLUMNS * room.fields),
                 terms=grown(self.rows.terms, terms + room.terms),
             )
         self._encode = unchecked(encode)  # a batch's other models have the same types
@@ -102,21 +106,23 @@ class Encoder:
         for name, count in zip(COUNTED, LAYOUT.load(state), strict=True):
             self.rows.totals[name] = count
 
-    def _source_of(self, cells: Cells) -> CellSource:
+    def _source_of(self, cells: Cells, times: Array) -> CellSource:
         codes, names = cells.names
         descriptions = list(map(self._describe, names))
         described = np.fromiter(map(itemgetter(0), descriptions), NAME, len(names))
         texts = Texts.of(list(map(itemgetter(1), descriptions)))
         by_cell = np.empty(len(codes), np.int32), np.zeros(len(codes), np.bool_)
-        return CellSource(cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, *by_cell)
+        return CellSource(
+            cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, *by_cell, times
+        )
 
-    def _describe_name(self, name: str) -> tuple[tuple[int, int, int, bool], str]:
+    def _describe_name(self, name: str) -> tuple[tuple[int, int, int, bool, bool], str]:
         """Its NAME, and the spelling to store."""
         path, (parent, _, key) = dotted(name), name.rpartition(NESTING)
         declared = next((kind for pattern, kind in self._declared if pattern.match(path)), UNDECIDED)
         is_revealed = bool(self._revealed.match(path))
         spelling = path if is_revealed else masked_name(parent, key)
-        return (field_hash(path), group_hash(parent), declared, is_revealed), spelling
+        return (field_hash(path), group_hash(parent), declared, is_revealed, bool(TIME_NAME.search(path))), spelling
 
 
 def field_hash(path: str) -> int:

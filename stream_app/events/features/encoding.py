@@ -8,13 +8,17 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
 from stream_app.core.compiled.hashing import ABSENT, hash_bytes, look_up
 from stream_app.core.text_vectors import VECTOR_SIZE
+from stream_app.core.values import count_values
+from stream_app.events.batch import time_of
 from stream_app.events.columns import Texts, text_at
 from stream_app.events.features import inference
+from stream_app.events.features.dates import TIME_COLUMNS, read_moment, write_moment
 from stream_app.events.features.schema import (
     AS_BAG_KEY,
     AS_CATEGORY,
     AS_NUMBER,
     AS_TEXT,
+    AS_TIME,
     Room,
     Schema,
     add_field,
@@ -34,7 +38,7 @@ from stream_app.events.features.words import (
     spells_fraction,
 )
 
-NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8, is_revealed=np.bool_)
+NAME = record(hash=np.uint64, group_hash=np.uint64, declared=np.int8, is_revealed=np.bool_, is_time_name=np.bool_)
 # `extra_count` is the room that the instance is given for its strategy's extras.
 SPAN = record(
     numbers_at=np.int64,
@@ -61,6 +65,7 @@ class CellSource(NamedTuple):
     name_texts: Texts
     fields: Array  # scratch: each cell's field
     is_free_text: Array  # by cell, once its row is encoded
+    times: Array  # those that the rows carry
 
 
 class EncodedRows(NamedTuple):
@@ -74,6 +79,7 @@ class EncodedRows(NamedTuple):
     places: Array  # scratch: where each term index was last written
     digits: Array  # scratch
     totals: Array  # one ENCODING_TOTALS
+    moment: Array  # scratch
 
 
 @inline_kernel
@@ -88,16 +94,20 @@ def room_for(source: CellSource, row: int) -> Room:
 
 
 @inline_kernel
-def _observe(schema: Schema, source: CellSource, cell: int, totals: Record) -> None:
-    code, number = source.codes[cell], source.numbers[cell]
+def _observe(schema: Schema, source: CellSource, cell: int, rows: EncodedRows) -> None:
+    code, number, totals = source.codes[cell], source.numbers[cell], rows.totals[0]
     found = look_up(schema.table, source.names[code].hash)
     if found == ABSENT and schema.counts[0].fields < totals.max_terms:
         found = add_field(schema, source.names[code], text_at(source.name_texts, code))
     source.fields[cell] = found
     if found != ABSENT:
-        field = schema.fields[found]
-        if source.strings[cell] >= 0:
-            inference.observe_string(field, number, text_at(source.texts, source.strings[cell]))
+        field, string = schema.fields[found], source.strings[cell]
+        text = text_at(source.texts, string) if string >= 0 else rows.digits[:0]
+        may_be_time = (string >= 0 or field.may_count_time) and (field.type == AS_TIME or not field.is_declared)
+        if may_be_time and read_moment(text, number, field, rows.moment[0]):
+            inference.observe_time(field, rows.moment[0].order)
+        elif string >= 0:
+            inference.observe_string(field, number, text)
         else:
             inference.observe_number(field, number)
         inference.observe_presence(field, schema.groups[field.group], number, schema.counts[0].rows)
@@ -140,6 +150,20 @@ def _write_word(schema: Schema, found: int, word: Array, rows: EncodedRows, span
     if schema.fields[found].is_revealed:
         spell(schema, found, index, text_hash, word)
     _add_term(rows, span, index, 1, schema.fields[found].term_field, AS_TEXT)
+
+
+@kernel
+def _write_time(schema: Schema, found: int, now: int, rows: EncodedRows, span: Record) -> None:
+    counts, field = schema.counts[0], schema.fields[found]
+    if field.time_column == ABSENT:
+        if counts.columns + TIME_COLUMNS > rows.totals[0].max_columns:
+            rows.totals[0].over_max_columns += 1
+            return
+        field.time_column = counts.columns
+        for column in range(counts.columns, counts.columns + TIME_COLUMNS):
+            schema.columns[column] = found
+        counts.columns += TIME_COLUMNS
+    write_moment(rows.moment[0], now, rows.numbers[span.numbers_at + field.time_column :])
 
 
 @kernel
@@ -188,7 +212,7 @@ def _write_unnamed(schema: Schema, name: Record, number: float, rows: EncodedRow
 
 
 @inline_kernel
-def _write(schema: Schema, source: CellSource, cell: int, rows: EncodedRows, span: Record) -> bool:
+def _write(schema: Schema, source: CellSource, cell: int, now: int, rows: EncodedRows, span: Record) -> bool:
     """Returns whether the cell is free text."""
     found, number, string = source.fields[cell], source.numbers[cell], source.strings[cell]
     if found == ABSENT:
@@ -202,6 +226,11 @@ def _write(schema: Schema, source: CellSource, cell: int, rows: EncodedRows, spa
             rows.totals[0].unreadable += len(text) > 0 or not math.isnan(number)
             number = math.nan
         _write_number(schema, found, number, rows, span)
+    elif field.type == AS_TIME:
+        if read_moment(text, number, field, rows.moment[0]):
+            _write_time(schema, found, now, rows, span)
+        else:
+            rows.totals[0].unreadable += len(text) > 0 or not math.isnan(number)
     elif field.type == AS_TEXT and string >= 0:
         words = _write_words(schema, found, text, rows, span)
         source.is_free_text[cell] = inference.is_free_text(field, words)
@@ -226,12 +255,12 @@ def _clear(schema: Schema, numbers: Array) -> None:
 
 
 @inline_kernel
-def _encode_row(schema: Schema, source: CellSource, row: int, rows: EncodedRows, span: Record) -> None:
-    counts, fill = schema.counts[0], rows.fill[0]
+def _encode_row(schema: Schema, source: CellSource, event: Record, rows: EncodedRows, span: Record) -> None:
+    counts, fill, row, now = schema.counts[0], rows.fill[0], event.row, time_of(event, source.times)
     first, end = source.starts[row], source.starts[row + 1]
     counts.rows += 1
     for cell in range(first, end):
-        _observe(schema, source, cell, rows.totals[0])
+        _observe(schema, source, cell, rows)
     judged = ABSENT
     for cell in range(first, end):
         if source.fields[cell] != ABSENT and schema.fields[source.fields[cell]].group != judged:
@@ -239,12 +268,13 @@ def _encode_row(schema: Schema, source: CellSource, row: int, rows: EncodedRows,
             inference.judge_group(schema.groups[judged])
             counts.has_sparse_group |= schema.groups[judged].is_sparse
     span.numbers_at, span.terms_at, span.term_count = fill.numbers, fill.terms, 0
-    numbers = rows.numbers[fill.numbers : fill.numbers + counts.columns + end - first]
-    _clear(schema, numbers)
+    numbers = rows.numbers[fill.numbers :]
+    _clear(schema, numbers[: counts.columns])
     has_free_text = False
     for cell in range(first, end):
-        has_free_text |= _write(schema, source, cell, rows, span)
-    span.extra_count = 0
+        has_free_text |= _write(schema, source, cell, now, rows, span)
+    values = count_values(rows.terms[span.terms_at : span.terms_at + span.term_count])
+    span.extra_count = rows.totals[0].fixed_extras + values * rows.totals[0].extras_per_value
     if has_free_text and rows.totals[0].has_word_table:
         span.extra_count += VECTOR_SIZE
         span.text_vector, rows.text_rows[fill.text_vectors], counts.has_text_vectors = fill.text_vectors, row, True
@@ -267,9 +297,9 @@ def encode(
         room = room_for(source, row)
         if (
             not has_room(schema, room, rows.totals[0])
-            or fill.numbers + schema.counts[0].columns + room.fields > len(rows.numbers)
+            or fill.numbers + schema.counts[0].columns + TIME_COLUMNS * room.fields > len(rows.numbers)
             or fill.terms + room.terms > len(rows.terms)
         ):
             return at
-        _encode_row(schema, source, row, rows, rows.spans[order[at]])
+        _encode_row(schema, source, events[order[at]], rows, rows.spans[order[at]])
     return stop

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel
-from stream_app.events.features.schema import AS_BAG_KEY, AS_CATEGORY, AS_NUMBER, AS_TEXT
+from stream_app.events.features.schema import AS_BAG_KEY, AS_CATEGORY, AS_NUMBER, AS_TEXT, AS_TIME
 from stream_app.events.features.words import has_several_words, is_null_word, spells_fraction
 
 # An object is a sparse bag when most of its keys are absent, or when it is wide and mostly zero.
@@ -31,7 +31,9 @@ def is_numeric(field: Record) -> bool:
 @inline_kernel
 def _decide(field: Record) -> None:
     """By a clear majority, so that a stray value changes nothing."""
-    if field.numbers > 2 * field.words:
+    if field.times > (1 if field.type == AS_TIME else 2) * (field.numbers + field.words):
+        field.type = AS_TIME
+    elif field.numbers > 2 * field.words:
         if not is_numeric(field):
             field.type = AS_NUMBER
     elif field.words > 2 * field.numbers or not is_numeric(field):
@@ -57,6 +59,14 @@ def is_free_text(field: Record, words: int) -> bool:
     if words > 0:
         field.wordiness = min(MOST_WORDINESS, max(-MOST_WORDINESS, field.wordiness + words - SHORT_TEXT))
     return words > 0 and (field.is_declared or field.wordiness > LEAST_WORDINESS)
+
+
+@inline_kernel
+def observe_time(field: Record, order: int) -> None:
+    field.times += 1
+    field.date_order = order if order else field.date_order
+    if not field.is_declared:
+        _decide(field)
 
 
 @inline_kernel

@@ -5,6 +5,7 @@ import numpy as np
 from stream_app.core.compiled.hashing import ABSENT
 from stream_app.core.rows import BAG_KEY, WORD, Column, Shape, Term, TermField, TimeFeatures
 from stream_app.events.features.calendar_names import is_calendar_name
+from stream_app.events.features.dates import TIME_COLUMNS
 from stream_app.events.features.identifiers import spelled_digest
 from stream_app.events.features.schema import COUNTS, MAX_TERM_FIELDS, TYPE_NAMES, UNDECIDED, Schema
 from stream_app.events.features.spellings import SHOWN
@@ -62,4 +63,6 @@ def time_features(schema: Schema) -> TimeFeatures:
     fields = schema.fields[: schema.counts[0]["fields"]]
     used = np.flatnonzero((fields["column"] >= 0) | (fields["term_field"] >= 0)).tolist()
     times = fields[[field for field in used if is_calendar_name(_field_name(schema, field))]]
-    return TimeFeatures(*(frozenset(times[name].tolist()) - {ABSENT} for name in ("column", "term_field")))
+    columns, term_fields = (frozenset(times[name].tolist()) - {ABSENT} for name in ("column", "term_field"))
+    firsts = set(fields["time_column"].tolist()) - {ABSENT}
+    return TimeFeatures(columns | {first + at for first in firsts for at in range(TIME_COLUMNS)}, term_fields)

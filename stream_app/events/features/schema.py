@@ -12,11 +12,13 @@ from stream_app.core.state.layout import (
     Values,
     stored,
 )
+from stream_app.events.features.dates import TIME_COLUMNS
 from stream_app.events.features.identifiers import digest_of
 
 # A field's type. Those whose values become terms are the kinds of those terms.
 AS_CATEGORY, AS_TEXT, AS_BAG_KEY, AS_NUMBER, UNDECIDED = CATEGORY, WORD, BAG_KEY, NUMBER, 4
-TYPE_NAMES = ("category", "text", "bag", "number")
+AS_TIME = 5
+TYPE_NAMES = ("category", "text", "bag", "number", "undecided", "time")
 
 MAX_TERM_BYTES = 48  # of a term's text, which is kept only to be shown
 MAX_TERM_FIELDS = 1024
@@ -48,6 +50,10 @@ FIELD = record(
     hidden_at=np.int64,  # the row from which they are not
     wordiness=np.int32,  # tells free text from short values
     is_overflow=np.bool_,  # a number that has found no column
+    times=np.int64,  # values that are dates or times
+    time_column=np.int32,  # the first of its TIME_COLUMNS, or ABSENT
+    date_order=np.int8,
+    may_count_time=np.bool_,  # a number in it may be a count since 1970
 )
 
 # The numeric keys of one object.
@@ -91,6 +97,8 @@ ENCODING_TOTALS = record(
     max_columns=np.int32,
     max_terms=np.int32,
     has_word_table=np.bool_,
+    fixed_extras=np.int32,  # the strategy's `Extras`
+    extras_per_value=np.int32,
     unreadable=np.int64,
     over_max_columns=np.int64,
     over_max_terms=np.int64,
@@ -109,7 +117,7 @@ ENCODING_TOTALS = record(
         FIELD,
         "hash name_at name_length group column term term_field type is_declared is_member has_spaces is_more_than_flag "
         "is_more_than_count numbers words first_row nonzero largest is_revealed has_spelled values uses "
-        "hidden_at wordiness is_overflow",
+        "hidden_at wordiness is_overflow times time_column date_order may_count_time",
         None,
     ),
     groups=RecordArray(GROUP, "members rows last_row present nonzero term_field is_sparse", None),
@@ -148,7 +156,7 @@ def sizes_after(counts: Record, room: Room, totals: Record) -> tuple[int, int, i
     """The fields, groups, columns, terms and text that a schema must have room for."""
     fields = min(counts.fields + room.fields, totals.max_terms)
     groups = min(counts.groups + room.fields, totals.max_terms)
-    columns = min(counts.columns + counts.fields + room.fields, totals.max_columns)
+    columns = min(counts.columns + counts.fields + TIME_COLUMNS * room.fields, totals.max_columns)
     return fields, groups, columns, min(counts.terms + room.terms, totals.max_terms), counts.text + room.text
 
 
@@ -196,9 +204,10 @@ def add_field(schema: Schema, name: Record, text: Array) -> int:
     field = schema.fields[number]
     field.hash, field.group = name.hash, group
     field.name_at, field.name_length = keep_text(schema, text), len(text)
-    field.column = field.term = field.term_field = ABSENT
+    field.column = field.time_column = field.term = field.term_field = ABSENT
     field.type, field.is_declared = name.declared, name.declared != UNDECIDED
     field.is_revealed = name.is_revealed
+    field.may_count_time = name.is_time_name or name.declared == AS_TIME
     return number
 
 

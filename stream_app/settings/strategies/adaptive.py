@@ -24,5 +24,7 @@ class AdaptiveSettings(Alarms):
     """Concepts that a model keeps, the active one included. With 1, every drift starts afresh."""
     label_free_vote: bool = True
     """Whether inputs that return to a known regime wake its concept before any label comes."""
+    use_carried: bool = False
+    """Whether to build on the prediction that an instance carries. Off, Reprise is an independent challenger."""
     without: TextList = ()
     """[Members](default-strategy.md) to leave out of the blend."""

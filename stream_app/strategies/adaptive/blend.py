@@ -54,7 +54,7 @@ def clip_logits(logits: Array) -> None:
 
 
 @part
-def _weighted_sum(blend: Array, logits: Array, scores: Array) -> None:
+def weighted_sum(blend: Array, logits: Array, scores: Array) -> None:
     for label in range(len(scores)):
         total = np.float32(0)
         for member in range(len(logits)):
@@ -64,7 +64,7 @@ def _weighted_sum(blend: Array, logits: Array, scores: Array) -> None:
 
 @part
 def blend_logits(blend: Array, logits: Array, probabilities: Array) -> None:
-    _weighted_sum(blend, logits, probabilities)
+    weighted_sum(blend, logits, probabilities)
     softmax(probabilities)
     for label in range(len(probabilities)):
         probabilities[label] += blend[SCALARS, NOISE] * (np.float32(1 / len(probabilities)) - probabilities[label])
@@ -72,9 +72,8 @@ def blend_logits(blend: Array, logits: Array, probabilities: Array) -> None:
 
 @part
 def learn_blend(blend: Array, logits: Array, label: int, residuals: Array, spare: Array) -> None:
-    members, scalars, recent = len(logits), blend[SCALARS], blend[RECENT_GRADIENTS]
-    gradient, step = spare[0, :members], spare[1, :members]
-    _weighted_sum(blend, logits, residuals)
+    members, scalars, gradient = len(logits), blend[SCALARS], spare[0, : len(logits)]
+    weighted_sum(blend, logits, residuals)
     to_residuals(residuals, label)
     # A label that is more likely noise than not says little about the members.
     explained = (1 - scalars[NOISE]) * (1 - residuals[label])
@@ -82,6 +81,13 @@ def learn_blend(blend: Array, logits: Array, label: int, residuals: Array, spare
     scalars[NOISE] = max(LEAST_NOISE, scalars[NOISE] + NOISE_RATE * (1 - responsibility - scalars[NOISE]))
     for member in range(members):
         gradient[member] = responsibility * dot(logits[member], residuals)
+    kalman_step(blend, gradient, spare[1, :members], PROCESS_NOISE)
+
+
+@part
+def kalman_step(blend: Array, gradient: Array, step: Array, process_noise: float) -> None:
+    """`gradient` is that of a label's log-likelihood by the weights, and `step` is workspace."""
+    members, scalars, recent = len(gradient), blend[SCALARS], blend[RECENT_GRADIENTS]
     for member in range(members):
         step[member] = dot(blend[member], gradient)
     # Labels that keep pushing the same way are not independent, and count for less.
@@ -94,5 +100,5 @@ def learn_blend(blend: Array, logits: Array, label: int, residuals: Array, spare
         recent[member] = GRADIENT_MEMORY * recent[member] + gradient[member] + 1e-9
         add_scaled(blend[member], step, -shrink * step[member])
         if blend[member, member] < blend[CEILINGS, member]:
-            blend[member, member] += PROCESS_NOISE / redundancy
+            blend[member, member] += process_noise / redundancy
     add_scaled(blend[WEIGHTS], step, shrink)

@@ -18,10 +18,12 @@ from stream_app.strategies.adaptive.ensembles import Ensembles
 from stream_app.strategies.adaptive.examples import Examples
 from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT, TermSlots
 from stream_app.strategies.adaptive.inputs.trend import AVERAGE_RATES, TREND_PARTS
+from stream_app.strategies.adaptive.label_delays import LabelDelays
 from stream_app.strategies.adaptive.member import GENERALIST
 from stream_app.strategies.adaptive.members import MEMBERS
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS, absent_bits
 from stream_app.strategies.adaptive.served import ServedLogits
+from stream_app.strategies.adaptive.tabular.stage import TABULAR_PARTS, Tabular
 from stream_app.strategies.alarms.error_cusum import threshold_for
 from stream_app.strategies.alarms.inputs.input_test import InputTest
 from stream_app.strategies.alarms.served_errors import ServedErrors
@@ -37,6 +39,8 @@ FIRST_BLEND = new_blend(*BLEND_PRIORS.values())
     averages=Values(np.float32, "feature", len(AVERAGE_RATES)),
     served=ServedLogits,
     blend=Values(np.float32, None, "blend input"),
+    tabular=OrFresh(Tabular),
+    delays=OrFresh(LabelDelays),
     pool=Pool,
     inputs=OrFresh(InputTest),
     errors=OrFresh(ServedErrors),
@@ -49,6 +53,8 @@ class AdaptiveModel(NamedTuple):
     averages: Array  # for the trend features
     served: ServedLogits
     blend: Array
+    tabular: Tabular
+    delays: LabelDelays
     pool: Pool
     inputs: InputTest
     errors: ServedErrors
@@ -61,10 +67,12 @@ class AdaptiveModel(NamedTuple):
         every = settings.false_alarm_every
         return cls(
             Examples.create(max_bytes // 2),
-            Ensembles.create(absent_bits(settings.without)).with_new_ensemble(GENERALIST, seed),
+            Ensembles.create(absent_bits(settings.without, TABULAR_PARTS)).with_new_ensemble(GENERALIST, seed),
             np.zeros((1, len(AVERAGE_RATES)), np.float32),
             ServedLogits.create(BLEND_INPUTS, TREND_PARTS),
             FIRST_BLEND.copy(),
+            Tabular.create(settings, seed, max_bytes),
+            LabelDelays.create(),
             Pool.create(threshold_for(every), math.log(every / VOTE_BLOCK) if settings.label_free_vote else math.inf),
             InputTest.create(every),
             ServedErrors.create(every),
@@ -83,6 +91,7 @@ class AdaptiveModel(NamedTuple):
             averages=resized(self.averages, features),
             errors=self.errors.with_room(shape.classes),
             served=self.served.with_room(shape.classes, TREND_PARTS * features),
+            delays=self.delays.reserved(shape.classes),
             pool=self.pool._replace(profiles=self.pool.profiles.with_room(features, shape.terms)),
             requests=self.requests.reserved(shape),
         )

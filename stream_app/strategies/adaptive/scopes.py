@@ -22,10 +22,11 @@ GENERALIST_INPUTS, CONCEPT_INPUTS = (
 )
 
 
-def absent_bits(names: Iterable[str]) -> int:
-    """A bit for each member that `strategy.without` leaves out."""
-    if unknown := sorted(set(names) - MEMBERS.keys()):
-        raise SettingsError(f"strategy.without: {unknown[0]!r} is no member. There are: {', '.join(MEMBERS)}.")
+def absent_bits(names: Iterable[str], others: tuple[str, ...] = ()) -> int:
+    """A bit for each member that `strategy.without` leaves out. It may also name the `others`."""
+    if unknown := sorted(set(names) - {*MEMBERS, *others}):
+        known = ", ".join([*MEMBERS, *others])
+        raise SettingsError(f"strategy.without: {unknown[0]!r} is no member. There are: {known}.")
     return sum(1 << index for index, name in enumerate(MEMBERS) if name in names)
 
 

@@ -9,6 +9,7 @@ from stream_app.core.compiled import Array
 from stream_app.core.rows import Shape
 from stream_app.strategies.adaptive.inputs.rows import RowBuffers
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS
+from stream_app.strategies.adaptive.tabular.stack import STACK_INPUTS
 
 
 class Scratch(NamedTuple):
@@ -18,6 +19,7 @@ class Scratch(NamedTuple):
     trend: Array
     logits: Array  # [blend input, class]
     blend_steps: Array  # [2, blend input]
+    stacked: Array  # [stack input, class]
 
 
 def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
@@ -40,4 +42,5 @@ def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes:
         trend=np.zeros(TREND_PARTS * features, np.int8),
         logits=np.zeros((blend_inputs, classes), np.float32),
         blend_steps=np.zeros((2, blend_inputs), np.float32),
+        stacked=np.zeros((STACK_INPUTS, classes), np.float32),
     )

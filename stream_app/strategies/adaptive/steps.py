@@ -1,9 +1,11 @@
 """The default strategy's work for each instance and each label. It returns to Python on rare events."""
 
+import numpy as np
+
 from stream_app.core.compiled import Array, Record
 from stream_app.core.compiled.whole_program import part, whole
-from stream_app.core.instance_records import NO_CLASS
-from stream_app.core.steps import PREDICT, StepBatch, numbers_of, serve, terms_of, text_vector_of
+from stream_app.core.instance_records import NO_CLASS, THE_CARRIED
+from stream_app.core.steps import PREDICT, StepBatch, extras_of, numbers_of, serve, terms_of, text_vector_of
 from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
 from stream_app.strategies.adaptive.concepts.pool import Pool
 from stream_app.strategies.adaptive.concepts.selection import OUTDONE, select_concept
@@ -13,6 +15,7 @@ from stream_app.strategies.adaptive.examples import entry_of, keep, oldest_in_fu
 from stream_app.strategies.adaptive.inputs.rows import Row, row_of
 from stream_app.strategies.adaptive.inputs.term_slots import takes_terms
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS, update_trend
+from stream_app.strategies.adaptive.label_delays import hears_one_class_only, observe_delay, steer
 from stream_app.strategies.adaptive.member import GENERALIST, Query, Update
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.scopes import (
@@ -24,6 +27,16 @@ from stream_app.strategies.adaptive.scopes import (
 )
 from stream_app.strategies.adaptive.scratch import Scratch
 from stream_app.strategies.adaptive.served import NOT_KEPT, keep_logits, lacks_places, take_logits
+from stream_app.strategies.adaptive.tabular.rows import HEAD_BYTES, STACK_AT
+from stream_app.strategies.adaptive.tabular.stack import CARRIED, carried_logits, keep_candidates
+from stream_app.strategies.adaptive.tabular.steps import (
+    NEEDS_NOTHING,
+    describe,
+    is_stacked,
+    learn_tabular,
+    need_of,
+    stack_probabilities,
+)
 from stream_app.strategies.adaptive.training import correct, train
 from stream_app.strategies.alarms.error_cusum import DRIFT, QUIET
 from stream_app.strategies.alarms.inputs.input_test import has_room_for, observe_instance
@@ -34,6 +47,7 @@ from stream_app.strategies.row_log import finds_room
 
 # Why `advance` stopped, beside the verdicts on the active concept.
 ERRORS_ROSE, OVERRULED, NEEDS_ROOM, NEEDS_SLOTS, INPUTS_STOPPED, VOTED = range(OUTDONE + 1, OUTDONE + 7)
+TABULAR_NEEDS = 100  # with what the tabular stage needs added
 MOST_CONTRARY_LABELS = 32  # labels that fit the active concept overrule the inputs' vote: fewer undo a right vote too
 
 
@@ -64,20 +78,31 @@ def _blend(model: AdaptiveModel, scratch: Scratch, row: Row, trend: Array, proba
 
 
 @part
-def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row) -> None:
+def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row, is_telling: bool) -> None:
     step = batch.steps[index]
     classes, trend = int(step.classes), scratch.trend[: TREND_PARTS * len(row.quantised)]
+    scores, ranking, has_carried = scratch.scores[:classes], batch.rankings[index], False
+    model.delays.totals[0].instances += 1
     if classes > 0:
-        _blend(model, scratch, row, trend, scratch.scores[:classes])
-    serve(batch, index, scratch.scores, classes, model.pool.concepts[model.pool.state[0].serving].id)
-    ranking = batch.rankings[index]
-    choose(
-        model.sampler[0],
-        model.requests,
-        batch,
-        index,
-        ranking[1].probability / ranking[0].probability if classes > 1 else 1.0,
-    )
+        _blend(model, scratch, row, trend, scores)
+    if classes > 1 and model.tabular.switches[0].uses_carried:
+        has_carried = carried_logits(step, batch.carried[index], scratch.stacked[CARRIED, :classes])
+    is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_telling)
+    if is_stack_used:
+        stack_probabilities(model.tabular, model.delays, has_carried, scratch.stacked, scores)
+    served = 0 if hears_one_class_only(model.delays, classes) else classes
+    serve(batch, index, scratch.scores, served, model.pool.concepts[model.pool.state[0].serving].id)
+    instance = batch.instance_records[step.slot]
+    if classes < 2 and model.tabular.switches[0].uses_carried and instance.carried != NO_CLASS:
+        instance.served = THE_CARRIED
+    if is_stack_used:
+        keep_candidates(
+            scratch.stacked, has_carried, ranking, classes, extras_of(batch, step).view(np.uint8)[STACK_AT:]
+        )
+        if model.delays.totals[0].is_steering:
+            steer(model.delays, scratch.stacked, scores)
+    uncertainty = ranking[1].probability / ranking[0].probability if classes > 1 else 1.0
+    choose(model.sampler[0], model.requests, batch, index, uncertainty)
     if classes > 0:
         keep_logits(model.served, step, scratch.logits, trend)
 
@@ -118,7 +143,7 @@ def _judge(model: AdaptiveModel, scratch: Scratch, step: Record, instance: Recor
     if step.position >= model.pool.state[0].from_position:
         verdict = select_concept(model.pool, model.ensembles, row, number, step, instance.reason, is_fair, scratch)
     was_wrong = instance.served != step.label
-    if instance.served != NO_CLASS and observe_served(model.errors, step, was_wrong, is_fair, True):
+    if instance.served >= 0 and observe_served(model.errors, step, was_wrong, is_fair, True):
         # In a warning window, the concept's own test may be about to find the same change.
         is_awaited = verdict != QUIET or model.pool.cusums[model.pool.state[0].active].is_warning
         return verdict if is_awaited else ERRORS_ROSE
@@ -132,6 +157,7 @@ def _learn(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int,
     if step.is_correction:
         correct(model.ensembles, examples, step)
     number = keep(examples, batch, step)
+    observe_delay(model.delays, step, batch.instance_records[step.slot].reason)
     if not step.is_correction:
         _learn_from_served(model, scratch, step, row)
         verdict = _judge(model, scratch, step, batch.instance_records[step.slot], row, number)
@@ -155,6 +181,9 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
         if not (has_room_for(model.inputs, step) if step.kind == PREDICT else finds_room(examples.log, step)):
             return index, NEEDS_ROOM
         numbers, terms = numbers_of(batch, step), terms_of(batch, step)
+        need = need_of(model.tabular, step, terms)
+        if need != NEEDS_NOTHING:
+            return index, TABULAR_NEEDS + need
         weights = step.classes * len(model.ensembles.progress)
         if step.kind != PREDICT and not takes_terms(examples.term_slots, terms, weights):
             return index, NEEDS_SLOTS
@@ -167,8 +196,13 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
             text_vector_of(batch, step),
             scratch.current,
         )
+        kept, is_telling = extras_of(batch, step).view(np.uint8), False
+        if len(kept) >= HEAD_BYTES:  # an instance that has waited since format 1 has none
+            is_telling = describe(model.tabular, step, numbers, terms, kept)
+            if step.kind != PREDICT:
+                learn_tabular(model.tabular, step, kept, is_telling, scratch)
         if step.kind == PREDICT:
-            _predict(model, scratch, batch, index, row)
+            _predict(model, scratch, batch, index, row, is_telling)
             if observe_instance(model.inputs, batch, step):
                 return index + 1, INPUTS_STOPPED
             if _hold_vote(model.pool, row, step.position):

@@ -10,6 +10,7 @@ from stream_app.core.state.layout import Fields, Json
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import PREDICT, StepBatch
 from stream_app.core.strategy import Change, Traits
+from stream_app.core.values import Extras
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
 from stream_app.strategies.adaptive.concept_changes import ConceptChanges, with_new_concept
 from stream_app.strategies.adaptive.concepts.vote import follow_scaler
@@ -18,7 +19,10 @@ from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS
 from stream_app.strategies.adaptive.scratch import scratch_for
 from stream_app.strategies.adaptive.served import lacks_places
-from stream_app.strategies.adaptive.steps import NEEDS_ROOM, NEEDS_SLOTS, advance
+from stream_app.strategies.adaptive.steps import NEEDS_ROOM, NEEDS_SLOTS, TABULAR_NEEDS, advance
+from stream_app.strategies.adaptive.tabular.histories import HISTORY_LEVELS
+from stream_app.strategies.adaptive.tabular.rows import HEAD_BYTES
+from stream_app.strategies.adaptive.tabular.upkeep import provided
 from stream_app.strategies.alarms.error_cusum import QUIET
 from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter
 
@@ -26,7 +30,7 @@ LAYOUT = Fields(model=AdaptiveModel, blend_inputs=Json(list[str]), reported=REPO
 
 
 class Adaptive:
-    traits: ClassVar[Traits] = Traits(reads_text_vectors=True)
+    traits: ClassVar[Traits] = Traits(reads_text_vectors=True, extras=Extras(HEAD_BYTES // 2, HISTORY_LEVELS // 2))
 
     def __init__(self, settings: AdaptiveSettings, seed: int, max_bytes: int) -> None:
         self._settings, self._seed, self._shape, self._reporter = settings, seed, Shape(), Reporter()
@@ -44,7 +48,10 @@ class Adaptive:
         while start < stop:
             model = self._model
             start, event = unchecked(advance)(model, self._scratch, batch, start, stop)
-            if event == NEEDS_ROOM:
+            if event > TABULAR_NEEDS:
+                tabular = provided(model.tabular, event - TABULAR_NEEDS, batch, start, model.examples.features)
+                self._model = model if tabular is model.tabular else model._replace(tabular=tabular)
+            elif event == NEEDS_ROOM:
                 self._make_room(batch.steps[start])
             elif event == NEEDS_SLOTS:
                 self._make_slots(batch, batch.steps[start])
@@ -68,13 +75,14 @@ class Adaptive:
         self.reserve(self._shape)
 
     def gauges(self) -> dict[str, float]:
-        pool = self._model.pool
+        pool, histories = self._model.pool, self._model.tabular.histories.totals[0]
         return {
             "concept": pool.id_of("serving"),
             "concepts": sum(map(bool, pool.concepts["id"].tolist())),
             "concepts_forgotten": int(pool.state["forgotten"][0]),
             "word_table": self._member("word-vectors").table,
-            "terms_pruned": int(self._model.examples.term_slots.use["pruned"][0]),
+            "terms_pruned": int(self._model.examples.term_slots.use["pruned"][0] + histories["forgotten"]),
+            "histories": int(histories["used"]),
         }
 
     def _member(self, name: str) -> Any:
@@ -94,6 +102,7 @@ class Adaptive:
             self._model = model._replace(examples=examples, ensembles=ensembles)
             self.reserve(shape)
             follow_scaler(self._model.pool.profiles, rescalings)
+            model.tabular.network.follow_scaler(examples.features)
         elif lacks_places(model.served):
             self._model = model._replace(served=model.served.with_more_places())
         elif step["kind"] == PREDICT:
