@@ -10,11 +10,14 @@ from load_tests.accuracy.ablation import ablation_table
 from load_tests.accuracy.business import retrained_table
 from load_tests.accuracy.cost import cost_table
 from load_tests.accuracy.tables import budget_table, generated_table, peers_table
+from load_tests.accuracy.text import text_table, wide_table
 
 TABLES = {
     "retrained": retrained_table,
     "peers": peers_table,
     "budget": budget_table,
+    "text": text_table,
+    "wide": lambda _: wide_table(),
     "generated": lambda _: generated_table(),
     "ablation": ablation_table,
     "cost": cost_table,

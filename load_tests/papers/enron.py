@@ -118,11 +118,27 @@ def _causes(raw: Path, chosen: Path) -> str:
     )
 
 
+def _ddm_ranges(folder: Path) -> str:
+    def cell(mailbox: str, kind: str, size: int, theirs: tuple[float, int]) -> str:
+        scores = [_score(folder, 3, mailbox, kind, size * share // 100) for share in range(90, 111, 5)]
+        return f"{min(scores)} to {max(scores)} / {Score(*theirs)}"
+
+    rows = [
+        [mailbox, kind, *(cell(mailbox, kind, *it) for it in zip(SIZES, PAPER[3, mailbox, kind], strict=True))]
+        for mailbox in MAILBOXES
+        for kind in TRAINING_SETS
+    ]
+    return table(
+        "Table 3, at five sizes within 10% of each: ours / the paper's", ["Mailbox", "Training set", *SIZES], rows
+    )
+
+
 def enron_tables(folder: Path) -> Iterator[str]:
     with TemporaryDirectory() as chosen:
         for stream in (f"enron_{mailbox}" for mailbox in MAILBOXES):
             write_rows(Path(chosen), stream, enron_attributes(read_rows(folder, stream)))
         yield from _paper_tables(Path(chosen))
+        yield _ddm_ranges(Path(chosen))
         yield _causes(folder, Path(chosen))
 
 

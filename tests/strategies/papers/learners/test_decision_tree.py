@@ -19,7 +19,7 @@ def rows_of(*groups):
 
 
 def test_expected_errors_are_quinlans():
-    """The three leaves of the example in section 4.2 of his book, which gives U(0, 6), U(0, 9) and U(0, 1)."""
+    """With no error among n rows, the upper limit of the rate is 1 - 0.25^(1/n)."""
     assert expected_errors(np.array([[6, 0], [9, 0], [0, 1]]), 0.25) == pytest.approx(
         6 * 0.206 + 9 * 0.143 + 0.75, 1e-3
     )
