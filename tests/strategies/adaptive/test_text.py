@@ -13,7 +13,9 @@ from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models
 
 from stream_app import Reprise
+from stream_app.core.state.packing import pack, unpack
 from stream_app.engine.engine import Engine
+from stream_app.engine.models.admission import Admission
 from stream_app.errors import SettingsError
 from stream_app.events.features import embedding
 from stream_app.settings.loading import load_topology
@@ -206,3 +208,11 @@ def test_a_template_that_every_message_shares_holds_no_request_back():
     templated, plain = distances("alert from sensor"), distances("alert")
     assert len(templated) > 0.9 * len(plain) > 150
     assert np.median(templated) < 1.5 * np.median(plain) < 0.6
+
+
+def test_a_stored_class_in_decomposed_form_takes_the_labels_of_its_composed_one():
+    topology = load_topology("default")
+    before, after = Admission(topology), Admission(topology)
+    code = before.code(before.model("default"), "Ru\u0308ckgabe")
+    after.restore(unpack(pack(before.state())))
+    assert (after.code(0, "Rückgabe"), after.class_names) == (code, ["Ru\u0308ckgabe"])

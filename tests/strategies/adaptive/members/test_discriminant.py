@@ -59,3 +59,18 @@ def test_numbers_past_the_bound_on_columns_are_learned_as_well_as_those_before(s
         return accuracy(run(rows, "default", "features.max_columns=300"), rows, 450)
 
     assert learned(points[:, ::-1]) > learned(points) - 0.02 > 0.93
+
+
+def test_one_that_begins_in_a_model_that_knows_much_is_toned_down_until_it_has_caught_up():
+    points, labels = np.random.default_rng(0).normal(size=(40, 2)) + np.tile([[2], [-2]], (20, 1)), [0, 1] * 20
+
+    def gap(earlier_labels, count):
+        alone = Alone("class-means", features=3)
+        alone.progress["learned"] = earlier_labels
+        for point, label in zip(points[:count], labels[:count], strict=True):
+            alone.predict(row_of(point))
+            alone.learn(row_of(point), label)
+        return np.ptp(alone.predict(row_of([2, 2])))
+
+    assert 0 < gap(400, 10) < gap(0, 10) / 3
+    assert gap(400, 40) == gap(0, 40)
