@@ -56,6 +56,7 @@ def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Ri
     reader = open_rows(job.file, job.reading, topology)
     replay = Replay(reader, topology, job.arrival)
     tally = Scorer(topology, replay.engine.traits)
+    replay.engine.measure_importances()
     out.mkdir(parents=True, exist_ok=True)
     for stale in (SUMMARY, REPORT):
         (out / stale).unlink(missing_ok=True)

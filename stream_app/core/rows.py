@@ -41,6 +41,7 @@ class Shape(NamedTuple):
     overflow: int = 0  # numbers that are terms
     has_text_vectors: bool = False
     times: TimeFeatures = TimeFeatures()
+    owners: tuple[int, ...] = ()  # by column: the first column of the same field, such as a vector or a time
 
     @property
     def sizes(self) -> tuple[int, int, int, int]:

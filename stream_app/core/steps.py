@@ -13,6 +13,7 @@ from stream_app.core.text_vectors import vector_size_in
 PREDICT, LEARN = range(2)
 RANKED_CLASSES = 10
 MOST_INDICATORS = 2
+EXPLAINED, SAMPLED = 1, 2  # flags: the effects of every prediction of a class are wanted, or those of a few
 
 STEP = record(
     kind=np.int8,
@@ -61,6 +62,7 @@ class StepBatch(NamedTuple):
     extras: Array  # uint16: zeros on PREDICT, and what that step leaves there comes back with each LEARN step
     carried: Array  # RANKED[step, rank]: the likeliest of the learned classes, by the carried probabilities
     thresholds: Array  # float64[model, class], as `decide` takes them; empty where none is set
+    explained: Array  # uint8[model, class]: those flags; empty where none is set
 
 
 @view_kernel

@@ -44,6 +44,14 @@ class Change:
     overturns: bool = False  # the last reuse was wrong
 
 
+class Effects(NamedTuple):
+    """What each feature added to the log-odds of the class that a step served."""
+
+    step: int
+    effects: list[tuple[Column | Term | TermField, float]]
+    is_sample: bool  # one of the few that importances are taken from
+
+
 class PastRequest(NamedTuple):
     """A request for an earlier instance's label, which `ask_about` has granted."""
 
@@ -56,6 +64,9 @@ class AsksAboutPast(Protocol):
 
     # From a model and rising positions to their slots in this batch. Negative for some that wait no more.
     slots_by_position: Callable[[int, Array], Array]
+
+
+Report = Change | Effects | PastRequest
 
 
 class Traits(NamedTuple):
@@ -80,7 +91,7 @@ class Strategy(Protocol):
     def reserve(self, shape: Shape) -> None:
         """Make room. Called before `run` whenever the shape has grown, and after `restore`."""
 
-    def run(self, batch: StepBatch, start: int, stop: int) -> Sequence[Change | PastRequest]:
+    def run(self, batch: StepBatch, start: int, stop: int) -> Sequence[Report]:
         """Serve each PREDICT step and learn from each LEARN step of `batch.steps[start:stop]`."""
 
     def state(self) -> Tree:

@@ -52,6 +52,17 @@ class Engine:
         outputs.drift_events.append(control.apply_command(self._shard, command, payload))
         return outputs
 
+    def measure_importances(self) -> None:
+        """From now on, take the effects of a few hundred of each model's predictions. No output changes."""
+        self._pipeline.explainer.measures_importances = True
+
+    def feature_importances(self, model: str) -> dict[str, float]:
+        """Each field's mean absolute effect on the log-odds of recent predictions, the largest first.
+
+        It is empty without `measure_importances`, for a young model, and for a strategy other than the default.
+        """
+        return self._pipeline.explainer.importances(self._shard.admission.model_names.index(model))
+
     def export_model(self, name: str) -> bytes:
         """The payload of an `import` command."""
         return control.export_model(self._shard, name)

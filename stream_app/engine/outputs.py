@@ -74,6 +74,7 @@ class Predictions(Columns):
     def __init__(self, table: Array, names: Vocabulary, codes: Array, probabilities: Array, batch: Batch) -> None:
         super().__init__(table, names)
         self.codes, self.probabilities, self._batch = codes, probabilities, batch
+        self.reasons: dict[int, list[Message]] = {}  # by row, for the classes in `decision.explain`
 
     @staticmethod
     def joined(parts: Sequence["Predictions"]) -> "Predictions":
@@ -85,10 +86,16 @@ class Predictions(Columns):
         table["event"] += np.repeat(np.cumsum([0, *map(len, events[:-1])]), sizes)
         shape = len(table), max(part.codes.shape[1] for part in parts)
         codes, probabilities = np.zeros(shape, np.int32), np.zeros(shape)
+        reasons: dict[int, list[Message]] = {}
         for part, stop in zip(parts, np.cumsum(sizes).tolist(), strict=True):
+            reasons |= {stop - len(part.table) + row: own for row, own in part.reasons.items()}
             place = np.s_[stop - len(part.table) : stop, : part.codes.shape[1]]
             codes[place], probabilities[place] = part.codes, part.probabilities
-        return Predictions(table, last._names, codes, probabilities, last._batch._replace(events=_concatenated(events)))
+        whole = Predictions(
+            table, last._names, codes, probabilities, last._batch._replace(events=_concatenated(events))
+        )
+        whole.reasons = reasons
+        return whole
 
     @property
     def events(self) -> Array:
@@ -126,7 +133,10 @@ class Predictions(Columns):
     def records(self) -> tuple[list[bytes], list[bytes]]:
         """The messages, and their ids as keys."""
         ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
-        return prediction_records(self.table, ids, rows, self.codes, self.probabilities, *self._names[:2])
+        messages, keys = prediction_records(self.table, ids, rows, self.codes, self.probabilities, *self._names[:2])
+        for row, reasons in self.reasons.items():
+            messages[row] = b'%b,"reasons":%b}' % (messages[row][:-1], orjson.dumps(reasons))
+        return messages, keys
 
 
 def _concatenated(tables: list[Array]) -> Array:

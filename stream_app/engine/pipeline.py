@@ -10,7 +10,7 @@ import numpy as np
 from stream_app.core.compiled import Array, Record
 from stream_app.core.instance_records import SHARES, UNSERVED
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
-from stream_app.core.strategy import AsksAboutPast, Change
+from stream_app.core.strategy import AsksAboutPast, Change, Effects
 from stream_app.engine.memory.join_state import ARRIVED, LABELLED
 from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.messages import change_event, plain_event, refused_label, why_refused
@@ -18,6 +18,7 @@ from stream_app.engine.models.directory import FAILED
 from stream_app.engine.outputs import Message, Outputs, Predictions, Refusal, Scored
 from stream_app.engine.quality.class_windows import LISTED
 from stream_app.engine.quality.scoring import SCORED, SERVED, ScoringArrays, score
+from stream_app.engine.reasons import Explainer, by_field, reasons_of
 from stream_app.engine.scheduler import Runs, Scheduler
 from stream_app.engine.scheduling import next_boundary
 from stream_app.engine.shard_state import ShardState
@@ -30,6 +31,7 @@ class StrategyReports(NamedTuple):
     events: list[tuple[int, Message]]
     past_requests: list[tuple[int, int]]  # with the slot asked about
     failures: list[str]
+    reasons: dict[int, list[Message]]  # by event
 
 
 # Called between the strategies and the scoring, with the step of each match. A replay uses it.
@@ -38,7 +40,8 @@ Amendment = Callable[[Array, Array, StepBatch, StrategyReports], None]
 
 class Pipeline:
     def __init__(self, shard: ShardState) -> None:
-        self._shard, self._scheduler = shard, Scheduler(shard)
+        self.explainer = Explainer(shard.topology)
+        self._shard, self._scheduler = shard, Scheduler(shard, self.explainer)
         self._serves_carried = shard.traits.serves_carried
         self._listed = np.zeros(SHARES + 1, LISTED)
         self._checkpoint_every = shard.topology.models.checkpoint_every
@@ -87,7 +90,7 @@ class Pipeline:
         """Each run is cut at a new class or a checkpoint, so that what is done there
         does not depend on where batches end.
         """
-        reports, models = StrategyReports([], [], []), self._shard.admission.directory.models
+        reports, models = StrategyReports([], [], [], {}), self._shard.admission.directory.models
         modes, classes = models["mode"], step_batch.steps["classes"]
         boundary = next_boundary(step_batch.steps, 0, self._checkpoint_every)
         for number, start, stop in runs:
@@ -113,6 +116,11 @@ class Pipeline:
                     seen, names = step_batch.steps[report.step]["seen"], self._shard.admission.classes_of(number)
                     rows = self._shard.encoder.rows_until(model.schema, number, step_batch.steps[report.step]["event"])
                     reports.events.append((report.step, change_event(report, seen, model.schema, rows, names)))
+                elif isinstance(report, Effects):
+                    effects = by_field(report, model.schema)
+                    reports.reasons[int(step_batch.steps[report.step]["event"])] = reasons_of(effects)
+                    if report.is_sample and self.explainer.measures_importances:
+                        self.explainer.add_sample(number, effects)
                 else:
                     reports.past_requests.append(report)
         except MemoryError:
@@ -164,6 +172,9 @@ class Pipeline:
         )
         table, codes, probabilities = (array[:served] for array in results[:3])
         predictions = Predictions(table, names, codes, probabilities, batch)
+        if self.explainer.classes:
+            rows = self.explainer.rows_to_explain(table["served"])
+            predictions.reasons = {row: reports.reasons.get(int(table["event"][row]), []) for row in rows}
         outputs = Outputs(predictions, Scored(results.scored[:scored], names), [], [], refusals, reports.failures)
         order = self._scheduler.grouping.order
         for place, event in sorted(reports.events, key=lambda note: order[note[0]]):

@@ -10,6 +10,7 @@ from stream_app.core.steps import RANKED, RANKED_CLASSES, STEP, StepBatch
 from stream_app.engine.carried import NOTHING_CARRIED, carried_arrays
 from stream_app.engine.memory.store import Store
 from stream_app.engine.models.directory import Directory
+from stream_app.engine.reasons import Explainer
 from stream_app.engine.scheduling import Grouping, StepArrays, group_instances, group_matches, keep_extras, write_steps
 from stream_app.engine.shard_state import ShardState
 from stream_app.events.batch import Batch, Carried
@@ -20,8 +21,8 @@ Runs = list[list[int]]  # a model, a start and a stop
 class Scheduler:
     """What it returns is good until its next call."""
 
-    def __init__(self, shard: ShardState) -> None:
-        self._shard, topology = shard, shard.topology
+    def __init__(self, shard: ShardState, explainer: Explainer) -> None:
+        self._shard, self._explainer, topology = shard, explainer, shard.topology
         self._by_name = scaled_thresholds(topology.decision.thresholds, topology.messages.class_aliases)
         self._by_code, self._coded = np.zeros(0), 0
         self._thresholds: Array = np.zeros((0, 0))
@@ -74,8 +75,11 @@ class Scheduler:
         )
         if self._by_name:
             self._set_thresholds(self.grouping.runs[:count, 0], directory)
+        explained = self._explainer.wanted(
+            self.grouping.runs[:count, 0], directory.class_codes, shard.admission.class_names
+        )
         rows, by_slot = (steps, self._numbers, self._terms), (store.instance_records, store.outcomes)
-        return StepBatch(*rows, *by_slot, shard.budgets, *answers, self._carried, self._thresholds), runs
+        return StepBatch(*rows, *by_slot, shard.budgets, *answers, self._carried, self._thresholds, explained), runs
 
     def keep_extras(self, step_batch: StepBatch, store: Store) -> None:
         """Once the strategies have run."""

@@ -116,3 +116,5 @@ class Labelling(Section):
 class Decision(Section):
     thresholds: Annotated[dict[ClassName, Annotated[float, Field(gt=0, le=1)]], DottedKeys] = {}
     """Serve a class exactly when its probability reaches the number, as in `decision.thresholds.fraud=0.2`."""
+    explain: TextList = ()
+    """The classes whose predictions get [`reasons`](reasons.md). It needs the default strategy."""

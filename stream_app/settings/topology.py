@@ -81,6 +81,12 @@ class Topology(Section):
             raise ValueError("memory.waiting_age is shorter than labelling.silence_after, so nothing would be learned")
         return self
 
+    @model_validator(mode="after")
+    def _the_strategy_can_explain(self) -> Self:
+        if self.decision.explain and (kind := getattr(self.strategy, "kind", None)) != "adaptive":
+            raise ValueError(f"decision.explain needs the default strategy, and {kind} gives no reasons")
+        return self
+
     def thresholds(self) -> dict[str, float]:
         """`decision.thresholds`, by the names that `messages.class_aliases` gives their classes."""
         return {self.messages.class_aliases.get(name, name): it for name, it in self.decision.thresholds.items()}

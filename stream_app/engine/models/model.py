@@ -12,9 +12,9 @@ from stream_app.core.state.layout import (
 )
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
-from stream_app.core.strategy import Change, PastRequest, Strategy
+from stream_app.core.strategy import Report, Strategy
 from stream_app.engine.models.sizes import size_of
-from stream_app.events.features.names import shape_of, time_features
+from stream_app.events.features.names import column_owners, shape_of, time_features
 from stream_app.events.features.schema import Schema, new_schema
 from stream_app.events.features.spellings import erase_hidden, scrub
 from stream_app.settings.topology import Topology
@@ -45,12 +45,12 @@ class Model:
         """`state` erases them, though an earlier event of the batch may yet name one."""
         return bool(self.schema.counts["has_hidden_text"][0])
 
-    def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Change | PastRequest]:
+    def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Report]:
         shape = shape_of(self.schema, classes)
         if shape != self._shape:
             if self._shape is None or (shape.columns, shape.fields) != (self._shape.columns, self._shape.fields):
-                self._times = time_features(self.schema)
-            self.strategy.reserve(shape._replace(times=self._times))
+                self._times, self._owners = time_features(self.schema), column_owners(self.schema)
+            self.strategy.reserve(shape._replace(times=self._times, owners=self._owners))
             self._shape, self.classes = shape, classes
             sizes = zip(shape.sizes, self._measured_shape.sizes, strict=True)
             if any(now > then + then // GROWTH for now, then in sizes):

@@ -66,3 +66,16 @@ def time_features(schema: Schema) -> TimeFeatures:
     columns, term_fields = (frozenset(times[name].tolist()) - {ABSENT} for name in ("column", "term_field"))
     firsts = set(fields["time_column"].tolist()) - {ABSENT}
     return TimeFeatures(columns | {first + at for first in firsts for at in range(TIME_COLUMNS)}, term_fields)
+
+
+def field_of(schema: Schema, feature: Column | Term | TermField) -> str:
+    """The user's own field: `embedding` for `embedding.7`. A term must be a bag's key."""
+    name = feature_name(schema, feature, 0)
+    parent, _, key = name.rpartition(".")
+    return parent if parent and (key == "*" or (key.isdigit() and isinstance(feature, Column))) else name
+
+
+def column_owners(schema: Schema) -> tuple[int, ...]:
+    firsts: dict[str, int] = {}
+    columns = range(schema.counts[0]["columns"])
+    return tuple(firsts.setdefault(field_of(schema, Column(column)), column) for column in columns)

@@ -13,6 +13,9 @@ from stream_app.strategies.adaptive.scratch import Scratch
 GENERALIST = 0  # the ensemble that learns every label. Each other ensemble index is a concept's.
 
 
+HYPOTHETICAL = -1.0  # in place of a novelty: the instance is only tried, to give a reason
+
+
 class Prior(NamedTuple):
     """A member's first weight in the blend, and the variance of that guess."""
 
@@ -44,7 +47,7 @@ class Query(NamedTuple):
     ensemble: int
     row: Row
     trend: Array  # for the context: the instance's trend features
-    novelty: float  # for the context: see `inputs.trend`
+    novelty: float  # for the context: see `inputs.trend`. With HYPOTHETICAL, a member must change no state.
     blend: Array  # what the logits go into
     logits: Array  # [blend input, class]: those of the members so far, and zeros for the others
     scratch: Scratch

@@ -10,6 +10,7 @@ from stream_app.core.rows import Shape
 from stream_app.strategies.adaptive.inputs.rows import RowBuffers
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS
 from stream_app.strategies.adaptive.tabular.stack import STACK_INPUTS
+from stream_app.strategies.adaptive.trials import Trials
 
 
 class Scratch(NamedTuple):
@@ -20,15 +21,17 @@ class Scratch(NamedTuple):
     logits: Array  # [blend input, class]
     blend_steps: Array  # [2, blend input]
     stacked: Array  # [stack input, class]
+    trials: Trials
 
 
 def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
-    sizes = features, shape.terms, shape.fields, shape.classes
-    return _scratch(blend_inputs, *(1 << max(4, size.bit_length()) for size in sizes))
+    sizes = features, shape.terms, shape.fields, shape.classes, shape.columns
+    shared = _scratch(blend_inputs, *(1 << max(4, size.bit_length()) for size in sizes))
+    return shared._replace(trials=shared.trials._replace(owners=np.array(shape.owners, np.int32)))
 
 
 @functools.lru_cache(maxsize=64)
-def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes: int) -> Scratch:
+def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes: int, columns: int) -> Scratch:
     def buffers() -> RowBuffers:
         vector, values, norms = (np.zeros(size, np.float32) for size in (TREND_PARTS * features, terms, fields))
         return RowBuffers(
@@ -43,4 +46,5 @@ def _scratch(blend_inputs: int, features: int, terms: int, fields: int, classes:
         logits=np.zeros((blend_inputs, classes), np.float32),
         blend_steps=np.zeros((2, blend_inputs), np.float32),
         stacked=np.zeros((STACK_INPUTS, classes), np.float32),
+        trials=Trials.create(features, columns, terms),
     )

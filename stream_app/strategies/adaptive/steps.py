@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
+from stream_app.core.compiled import Record
 from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS, THE_CARRIED
 from stream_app.core.steps import PREDICT, StepBatch, extras_of, numbers_of, serve, terms_of, text_vector_of
-from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
+from stream_app.strategies.adaptive.blend import learn_blend
 from stream_app.strategies.adaptive.concepts.pool import Pool
 from stream_app.strategies.adaptive.concepts.selection import OUTDONE, select_concept
 from stream_app.strategies.adaptive.concepts.vote import note_example, restart_vote, vote
@@ -16,14 +16,12 @@ from stream_app.strategies.adaptive.inputs.rows import Row, row_of
 from stream_app.strategies.adaptive.inputs.term_slots import takes_terms
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS, update_trend
 from stream_app.strategies.adaptive.label_delays import hears_one_class_only, observe_delay, steer
-from stream_app.strategies.adaptive.member import GENERALIST, Query, Update
+from stream_app.strategies.adaptive.member import GENERALIST, Update
 from stream_app.strategies.adaptive.model import AdaptiveModel
+from stream_app.strategies.adaptive.predicting import blend_members
+from stream_app.strategies.adaptive.reasons import find_effects, wants_effects
 from stream_app.strategies.adaptive.scopes import (
-    CONCEPT_INPUTS,
-    GENERALIST_INPUTS,
     learn_context,
-    predict_context,
-    predict_ensemble,
 )
 from stream_app.strategies.adaptive.scratch import Scratch
 from stream_app.strategies.adaptive.served import NOT_KEPT, keep_logits, lacks_places, take_logits
@@ -48,6 +46,7 @@ from stream_app.strategies.row_log import finds_room
 # Why `advance` stopped, beside the verdicts on the active concept.
 ERRORS_ROSE, OVERRULED, NEEDS_ROOM, NEEDS_SLOTS, INPUTS_STOPPED, VOTED = range(OUTDONE + 1, OUTDONE + 7)
 TABULAR_NEEDS = 100  # with what the tabular stage needs added
+HAS_EFFECTS = 1 << 16  # added to any of those
 MOST_CONTRARY_LABELS = 32  # labels that fit the active concept overrule the inputs' vote: fewer undo a right vote too
 
 
@@ -64,27 +63,14 @@ def _hold_vote(pool: Pool, row: Row, position: int) -> bool:
 
 
 @part
-def _blend(model: AdaptiveModel, scratch: Scratch, row: Row, trend: Array, probabilities: Array) -> None:
-    """Gathers every member's logits in `scratch.logits`, and blends them."""
-    classes, members, absent = len(probabilities), model.ensembles.members, model.ensembles.absent
-    novelty = update_trend(model.averages, row.quantised, trend)
-    clear_logits(scratch.logits, classes)
-    query = Query(GENERALIST, row, trend, novelty, model.blend, scratch.logits, scratch)
-    predict_ensemble(members, absent, query, classes, 0)
-    query = Query(model.pool.state[0].serving, row, trend, novelty, model.blend, scratch.logits, scratch)
-    predict_ensemble(members, absent, query, classes, GENERALIST_INPUTS)
-    predict_context(members, absent, query, classes, GENERALIST_INPUTS + CONCEPT_INPUTS)
-    blend_logits(model.blend, scratch.logits, probabilities)
-
-
-@part
-def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row, is_telling: bool) -> None:
+def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row, is_telling: bool) -> bool:
+    """Returns whether it has left the prediction's effects in `scratch.trials`."""
     step = batch.steps[index]
     classes, trend = int(step.classes), scratch.trend[: TREND_PARTS * len(row.quantised)]
     scores, ranking, has_carried = scratch.scores[:classes], batch.rankings[index], False
     model.delays.totals[0].instances += 1
     if classes > 0:
-        _blend(model, scratch, row, trend, scores)
+        blend_members(model, scratch, row, trend, update_trend(model.averages, row.quantised, trend), scores)
     if classes > 1 and model.tabular.switches[0].uses_carried:
         has_carried = carried_logits(step, batch.carried[index], scratch.stacked[CARRIED, :classes])
     is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_telling)
@@ -105,6 +91,10 @@ def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: in
     choose(model.sampler[0], model.requests, batch, index, uncertainty)
     if classes > 0:
         keep_logits(model.served, step, scratch.logits, trend)
+    if not wants_effects(batch, step):
+        return False
+    find_effects(model, scratch, batch, step, row, is_stack_used, has_carried)
+    return True
 
 
 @part
@@ -202,11 +192,13 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
             if step.kind != PREDICT:
                 learn_tabular(model.tabular, step, kept, is_telling, scratch)
         if step.kind == PREDICT:
-            _predict(model, scratch, batch, index, row, is_telling)
+            event = HAS_EFFECTS * _predict(model, scratch, batch, index, row, is_telling)
             if observe_instance(model.inputs, batch, step):
-                return index + 1, INPUTS_STOPPED
-            if _hold_vote(model.pool, row, step.position):
-                return index + 1, VOTED
+                event += INPUTS_STOPPED
+            elif _hold_vote(model.pool, row, step.position):
+                event += VOTED
+            if event != QUIET:
+                return index + 1, event
         else:
             verdict = _learn(model, scratch, batch, index, row)
             if verdict != QUIET:

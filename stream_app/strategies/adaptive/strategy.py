@@ -9,17 +9,18 @@ from stream_app.core.rows import Shape
 from stream_app.core.state.layout import Fields, Json
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import PREDICT, StepBatch
-from stream_app.core.strategy import Change, Traits
+from stream_app.core.strategy import Report, Traits
 from stream_app.core.values import Extras
 from stream_app.settings.strategies.adaptive import AdaptiveSettings
 from stream_app.strategies.adaptive.concept_changes import ConceptChanges, with_new_concept
 from stream_app.strategies.adaptive.concepts.vote import follow_scaler
 from stream_app.strategies.adaptive.members import MEMBERS
 from stream_app.strategies.adaptive.model import AdaptiveModel
+from stream_app.strategies.adaptive.reasons import effects_of
 from stream_app.strategies.adaptive.scopes import BLEND_INPUTS, BLEND_PRIORS
 from stream_app.strategies.adaptive.scratch import scratch_for
 from stream_app.strategies.adaptive.served import lacks_places
-from stream_app.strategies.adaptive.steps import NEEDS_ROOM, NEEDS_SLOTS, TABULAR_NEEDS, advance
+from stream_app.strategies.adaptive.steps import HAS_EFFECTS, NEEDS_ROOM, NEEDS_SLOTS, TABULAR_NEEDS, advance
 from stream_app.strategies.adaptive.tabular.histories import HISTORY_LEVELS
 from stream_app.strategies.adaptive.tabular.rows import HEAD_BYTES
 from stream_app.strategies.adaptive.tabular.upkeep import provided
@@ -43,11 +44,14 @@ class Adaptive:
         self._model, self._shape = self._model.reserved(shape), shape
         self._scratch = scratch_for(BLEND_INPUTS, len(self._model.examples.features), shape)
 
-    def run(self, batch: StepBatch, start: int, stop: int) -> list[Change]:
-        changes: list[Change] = []
+    def run(self, batch: StepBatch, start: int, stop: int) -> list[Report]:
+        changes: list[Report] = []
         while start < stop:
             model = self._model
             start, event = unchecked(advance)(model, self._scratch, batch, start, stop)
+            if event >= HAS_EFFECTS:
+                changes.append(effects_of(start - 1, batch.steps[start - 1], self._scratch.trials))
+                event -= HAS_EFFECTS
             if event > TABULAR_NEEDS:
                 tabular = provided(model.tabular, event - TABULAR_NEEDS, batch, start, model.examples.features)
                 self._model = model if tabular is model.tabular else model._replace(tabular=tabular)

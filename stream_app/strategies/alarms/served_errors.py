@@ -60,7 +60,9 @@ class ServedErrors(NamedTuple):
         return cls(math.log(labels_between_false_alarms), *arrays)
 
     def is_consistent(self) -> bool:
-        return len(self.series) > 0 and all(0 <= doublings < 56 for doublings in self.series["doublings"].tolist())
+        series, labels = self.series, self.bins[:, :, LABELS].sum(axis=1)
+        is_in_range = (series["doublings"] >= 0) & (series["doublings"] < 56) & (series["start"] >= 0)
+        return len(series) > 0 and bool((is_in_range & (series["labels"] == labels)).all())
 
     def with_room(self, classes: int) -> "ServedErrors":
         series = grown(self.series, classes + 1)

@@ -9,7 +9,7 @@ from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.arithmetic import share_logits
 from stream_app.strategies.adaptive.blend import blend_logits
-from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update
+from stream_app.strategies.adaptive.member import HYPOTHETICAL, Prior, Priors, Query, Sizes, Update
 
 LOWEST_RATE = 0.05  # for identical instances: lower smooths over more of them, and lags at the end of a run
 
@@ -34,7 +34,7 @@ class Echo(NamedTuple):
         # Its own logits are still zero here, which keeps the average from feeding back.
         probabilities = query.scratch.scores[: len(logits)]
         blend_logits(query.blend, query.logits, probabilities)
-        rate = min(1.0, LOWEST_RATE + query.novelty)
+        rate = 0.0 if query.novelty == HYPOTHETICAL else min(1.0, LOWEST_RATE + query.novelty)
         for label, probability in enumerate(probabilities):
             self.shares[label] += rate * (probability - self.shares[label])
         share_logits(self.shares, logits)

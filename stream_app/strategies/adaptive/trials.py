@@ -1,0 +1,35 @@
+"""Working space for `reasons`, where an instance is tried with one field after another made usual."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.core.compiled import Array, record
+from stream_app.core.rows import TERM
+from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS
+from stream_app.strategies.adaptive.tabular.rows import TableRow
+
+MOST_TRIALS = 64  # each costs a prediction
+REFERENCE_ROWS = 48  # that say what is usual: more are steadier, and cost their square
+
+TRIAL = record(kind=np.int32, source=np.int32, priority=np.float32, effect=np.float32)
+
+
+class Trials(NamedTuple):
+    owners: Array  # the model's own: `Shape.owners`
+    used: Array  # how many of the trials
+    trials: Array
+    # The instance as it is tried.
+    numbers: Array
+    terms: Array
+    trend: Array
+    served: TableRow  # as it was served
+    usual: Array  # as a table row's columns
+    references: Array  # [ROWS, WEIGHTS or VALUES, reference row]
+
+    @classmethod
+    def create(cls, features: int, columns: int, terms: int) -> "Trials":
+        found = np.zeros(0, np.int32), np.zeros(1, np.int64), np.zeros(MOST_TRIALS, TRIAL)
+        tried = np.zeros(columns, np.float32), np.zeros(terms, TERM), np.zeros(TREND_PARTS * features, np.int8)
+        references = np.zeros((3, REFERENCE_ROWS), np.float32)
+        return cls(*found, *tried, TableRow.create(), TableRow.create().columns, references)
