@@ -58,11 +58,15 @@ def summary_in(folder):
 
 def test_late_fraud_labels(follow, tmp_path):
     printed = follow("late-fraud-labels.md")
-    fraud = summary_in(tmp_path / "results")["classes"]["fraud"]
-    assert fraud["precision"] > 0.8 and fraud["recall"] > 0.6
-    prediction = json.loads(re.search(r'\{"id":.*', printed)[0])
-    assert (prediction["id"], prediction["label"], prediction["version"] > 9000) == ("p1", "fraud", True)
-    assert "Features: 'account_days', 'amount', 'channel'." in printed
+    summary = summary_in(tmp_path / "results")
+    [chosen] = [row for row in summary["thresholds"] if row["threshold"] == 0.2]
+    assert chosen["recall"] > max(0.6, summary["classes"]["fraud"]["recall"]) and chosen["precision"] > 0.5
+    assert set(list(summary["feature_importances"])[:3]) >= {"terminal"}
+    passed, declined = sorted(map(json.loads, re.findall(r'\{"id":.*', printed)), key=lambda it: it["id"])
+    assert (passed["label"], "reasons" in passed, passed["version"] > 30_000) == ("legit", False, True)
+    assert (declined["label"], declined["probabilities"]["fraud"] >= 0.2) == ("fraud", True)
+    assert declined["reasons"][0]["feature"] in ("amount", "customer")
+    assert "Features: 'amount', 'channel', 'customer', 'terminal'." in printed
     assert "join: 1 of 1 labels" in printed
 
 

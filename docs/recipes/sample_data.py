@@ -15,19 +15,21 @@ SMALL_TALK = "hello please my the is not we again today help thanks our it still
 
 
 def payments(chance: random.Random) -> None:
-    """Half a year. Fraud is charged back within three weeks, and nothing is ever heard of the rest."""
+    """Half a year. A stolen card spends far more than its holder does, and a few terminals are crooked.
+
+    Fraud is charged back within three weeks, and nothing is ever heard of the rest.
+    """
     out = csv.writer(sys.stdout)
-    out.writerow(["id", "timestamp", "amount", "account_days", "channel", "label", "label_timestamp"])
-    for row in range(12_000):
-        time = datetime(2026, 1, 1) + timedelta(minutes=22 * row)
-        is_fraud = chance.random() < 0.05
-        amount, age = (
-            chance.lognormvariate(5.8 if is_fraud else 3.8, 0.6),
-            chance.expovariate(0.05 if is_fraud else 0.002),
-        )
-        known = time + timedelta(days=chance.randint(2, 21) if is_fraud else 30)
-        label = "chargeback" if is_fraud else "legit"
-        out.writerow([f"h{row}", time, round(amount, 2), round(age), chance.choice(["web", "app"]), label, known])
+    out.writerow(["id", "timestamp", "customer", "terminal", "amount", "channel", "label", "label_timestamp"])
+    for row in range(40_000):
+        time = datetime(2026, 1, 1) + timedelta(seconds=390 * row)
+        customer, terminal, is_stolen = chance.randrange(300), chance.randrange(200), chance.random() < 0.012
+        usual = 10 * 1.01**customer
+        amount = usual * chance.lognormvariate(1.5 if is_stolen else 0, 0.35)
+        channel = "web" if chance.random() < (0.8 if is_stolen else 0.4) else "shop"
+        is_fraud = is_stolen or (terminal < 3 and chance.random() < 0.4)
+        outcome = ["chargeback", time + timedelta(days=chance.randint(2, 21))] if is_fraud else ["", ""]
+        out.writerow([f"h{row}", time, f"c{customer}", f"t{terminal}", round(amount, 2), channel, *outcome])
 
 
 def tickets(chance: random.Random) -> None:
