@@ -13,7 +13,7 @@ from stream_app.backtest.files.reading import Reading
 from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.report import Rival, report
-from stream_app.backtest.summary import Summary, comparison, summarise
+from stream_app.backtest.summary import Summary, comparison, feature_importances, summarise
 from stream_app.backtest.tally import Scorer
 from stream_app.engine.engine import Engine
 from stream_app.errors import RepriseError
@@ -43,6 +43,7 @@ def backtest_into(out: Path, job: BacktestJob, topologies: dict[str, Topology]) 
         rivals.append(_run(out / "compare" / (f"{plain}-{index}" if taken else plain), job, name, topology)[0])
     summary = first.summary
     summary["comparison"] = comparison([rival.summary for rival in rivals])
+    summary["feature_importances"] = feature_importances(engine, summary)
     _write_summary(out, summary)
     pieces = report(rivals)
     with (out / REPORT).open("wb") as file:

@@ -1,6 +1,6 @@
 """A backtest's figures: the content of `summary.json`, and the few lines for the terminal."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +11,7 @@ from stream_app.backtest.replay import Replay
 from stream_app.backtest.scorecard import ROWS
 from stream_app.backtest.tally import BY_MODEL, Scorer
 from stream_app.core.compiled import grown
+from stream_app.engine.engine import Engine
 from stream_app.engine.quality.ranking import rare_class, ratio
 from stream_app.monitoring.pages.history import History
 
@@ -99,6 +100,18 @@ def comparison(summaries: Sequence[Summary]) -> list[dict[str, Any]]:
         {"name": name, "accuracy": accuracy} | (ranking(first["carried"]) if name == FLOORS["carried"] else {})
         for name, accuracy in first["floors"].items()
     ]
+
+
+def feature_importances(engine: Engine, summary: Summary) -> dict[str, float]:
+    """The mean over the listed models that can say, weighted by their rows. The strongest come first."""
+    totals: defaultdict[str, float] = defaultdict(float)
+    rows = 0
+    for name, model in summary["models"].items():
+        importances = engine.feature_importances(name)
+        rows += model["rows"] * bool(importances)
+        for feature, importance in importances.items():
+            totals[feature] += model["rows"] * importance
+    return {it: round(totals[it] / rows, 4) for it in sorted(totals, key=totals.__getitem__, reverse=True)}
 
 
 def columns_line(summary: Summary) -> str:

@@ -65,6 +65,7 @@ def test_a_rare_class_leads_and_its_threshold_gives_what_the_report_promised(tmp
         assert_sound(page)
         assert [tile.split("\n")[0][:6] for tile in texts(page, ".tile")[:2]] == ["Recall", "Precis"]
         assert {"Time (UTC)", "Recall", "False alarms"} == set(texts(page, ".xtitle"))
+        assert shown_rows(page, "feature-table")[0] == "amount"
         first = texts(page, "#setting")
         page.find_element("id", "slider").send_keys(Keys.LEFT * 7)
         [setting], [option], [outcome] = (texts(page, name) for name in ("#setting", "#option", "#outcome"))
