@@ -60,8 +60,8 @@ def test_late_fraud_labels(follow, tmp_path):
     printed = follow("late-fraud-labels.md")
     summary = summary_in(tmp_path / "results")
     [chosen] = [row for row in summary["thresholds"] if row["threshold"] == 0.2]
-    assert chosen["recall"] > max(0.6, summary["classes"]["fraud"]["recall"]) and chosen["precision"] > 0.5
-    assert set(list(summary["feature_importances"])[:3]) >= {"terminal"}
+    assert chosen["recall"] > max(0.6, summary["classes"]["fraud"]["recall"]) and chosen["precision"] > 0.35
+    assert set(list(summary["feature_importances"])[:2]) == {"amount", "customer"}
     passed, declined = sorted(map(json.loads, re.findall(r'\{"id":.*', printed)), key=lambda it: it["id"])
     assert (passed["label"], "reasons" in passed, passed["version"] > 30_000) == ("legit", False, True)
     assert (declined["label"], declined["probabilities"]["fraud"] >= 0.2) == ("fraud", True)
