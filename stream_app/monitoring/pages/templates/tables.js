@@ -35,7 +35,7 @@ function arrangeTable(table) {
   const found = rows.filter(row => row.cells[0].textContent.toLowerCase().includes(view.filter));
   const isLong = found.length > FIRST_ROWS + 2;
   const shown = new Set(isLong && !view.isWhole ? found.slice(0, FIRST_ROWS) : found);
-  for (const row of rows) row.hidden = !shown.has(row);
+  for (const row of rows) row.toggleAttribute("hidden", !shown.has(row));
   table.closest("section").classList.toggle("empty", !rows.length);
 
   if (!box.nextElementSibling?.classList.contains("more")) box.after(element("p", "", "more"));
