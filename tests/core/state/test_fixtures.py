@@ -48,3 +48,11 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
     fresh = Reprise(*CASES[path.stem])
     fresh.engine.control({"action": "import", "model": "default"}, fixture["model"].tobytes())
     assert agreement(fresh.process(fixture["messages"]).predictions[:10], fixture["predictions"][:10]) >= 0.8
+
+
+@pytest.mark.parametrize("name", ["default", "idle", "referee"])
+def test_the_migration_erases_the_words_that_format_1_spelled(name):
+    fixture = unpack(gzip.decompress(next(it for it in STORED if it.stem == name).read_bytes()))
+    assert b"password" in fixture["model"].tobytes()
+    reprise = Reprise.load(fixture["state"].tobytes())
+    assert b"password" not in reprise.save() + reprise.engine.export_model("default")
