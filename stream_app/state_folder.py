@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
+import sys
 import tempfile
 import time
 import weakref
@@ -19,6 +20,7 @@ from stream_app.errors import DiskError, SettingsError, StateError
 from stream_app.settings.topology import Topology
 
 TEMPORARY = "temporary"  # no application's folder has this name, as theirs have a prefix
+FILES_AT_ONCE = 128  # open for one run of reads. More give the disk more to do at once, and near the limit on files.
 LOCKING_SECONDS = 60  # a folder this new may be about to be locked by whoever made it
 
 
@@ -65,6 +67,13 @@ def remove_abandoned(parent: Path, seconds: float) -> None:
                 os.close(descriptor)
 
 
+def _announce(descriptors: list[int], starts: Sequence[int], sizes: Sequence[int]) -> None:
+    """Lets the disk work on all reads at once, where waiting for each in turn costs three times the CPU."""
+    if sys.platform == "linux" and len(descriptors) > 1:
+        for descriptor, start, size in zip(descriptors, starts, sizes, strict=True):
+            os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_WILLNEED)
+
+
 class StateFolder:
     """Nothing is synced: every read is checked, and what a power cut has spoiled is fetched again."""
 
@@ -88,12 +97,18 @@ class StateFolder:
 
     def read_ranges(self, names: Sequence[str], starts: Sequence[int], sizes: Sequence[int]) -> bytes:
         pieces: list[bytes] = []
-        for name, same in groupby(names):
-            descriptor, run = self._open(name), range(len(pieces), len(pieces) + len(list(same)))
+        files = [(name, len(list(same))) for name, same in groupby(names)]
+        for first in range(0, len(files), FILES_AT_ONCE):
+            descriptors: list[int] = []
             try:
-                pieces += [os.pread(descriptor, sizes[at], starts[at]) for at in run]
+                for name, ranges in files[first : first + FILES_AT_ONCE]:
+                    descriptors += [self._open(name)] * ranges
+                run = slice(len(pieces), len(pieces) + len(descriptors))
+                _announce(descriptors, starts[run], sizes[run])
+                pieces += map(os.pread, descriptors, sizes[run], starts[run])
             finally:
-                os.close(descriptor)
+                for descriptor in set(descriptors):
+                    os.close(descriptor)
         return b"".join(pieces)
 
     def repair(self, name: str) -> NoReturn:

@@ -8,7 +8,7 @@ from stream_app import Reprise
 from stream_app.backtest import backtest
 from stream_app.errors import DiskError
 from stream_app.settings.loading import load_topology
-from stream_app.state_folder import LOCKING_SECONDS
+from stream_app.state_folder import LOCKING_SECONDS, StateFolder
 
 
 def small(folder):
@@ -33,6 +33,15 @@ def test_the_files_are_private_and_go_with_their_object(tmp_path):
     del reprise
     gc.collect()
     assert files_in(tmp_path) == []
+
+
+def test_ranges_of_more_files_than_are_opened_at_once_come_in_order(tmp_path):
+    folder, names = StateFolder(tmp_path), [str(number) for number in range(300) for _ in range(2)]
+    for name in names:
+        folder.write(name, f"<{name:>3}>".encode())
+    before = len(os.listdir("/dev/fd"))
+    assert folder.read_ranges(names, [1, 4] * 300, [3, 1] * 300) == "".join(f"{n:>3}>" for n in range(300)).encode()
+    assert len(os.listdir("/dev/fd")) <= before
 
 
 def test_what_is_saved_needs_no_file(tmp_path):

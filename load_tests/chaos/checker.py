@@ -8,6 +8,7 @@ from confluent_kafka import Message
 
 Records = Callable[[str], Iterable[Message]]
 PROBE = "probe"  # the id of each model's last instance, sent after every label has been taken in
+WITHDRAWAL = "(withdrawn)"  # in place of a class; such an instance gets no other label
 
 
 class Checker:
@@ -26,13 +27,16 @@ class Checker:
             self._ids[model].setdefault(id_, sent_at)
         latest: dict[str, dict[str, str]] = defaultdict(dict)
         self.overtaking_corrections = 0  # each replaces a label that was never learned
-        for model, id_, label, sent_at in self._readable("labels"):
+        models = {id_: model for model, ids in self._ids.items() for id_ in ids}
+        for named, id_, label, sent_at in self._readable("labels"):
+            model = named or models[id_]
             before, latest[model][id_] = latest[model].get(id_), label
             fate = "joined" if before is None else "duplicate" if before == label else "corrected"
+            fate = "withdrawn" if label == WITHDRAWAL and fate != "duplicate" else fate
             overtakes = fate == "corrected" and sent_at < self._ids[model][id_]
             self.fates["labels"][fate] += 1
             self.overtaking_corrections += overtakes
-            self._learned[model] += fate != "duplicate" and not overtakes
+            self._learned[model] += fate in ("joined", "corrected") and not overtakes
 
     def violations(self, metric: Callable[..., float]) -> list[str]:
         """`metric` sums a metric over the workers."""
@@ -48,7 +52,12 @@ class Checker:
                 self._unreadable.add((message.topic(), message.partition(), message.offset()))
             else:
                 document = orjson.loads(message.value())
-                yield document["model"], document["id"], document.get("label"), message.timestamp()[1]
+                yield (
+                    document.get("model", ""),
+                    document["id"],
+                    document.get("label", WITHDRAWAL),
+                    message.timestamp()[1],
+                )
 
     def _predictions(self) -> Iterator[tuple[float, str]]:
         served: dict[str, Counter[str]] = defaultdict(Counter)

@@ -1,7 +1,9 @@
 """The faults, and keeping the workers coming back."""
 
 import random
+import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -17,11 +19,12 @@ from load_tests.harness.application import Application
 from load_tests.harness.brokers import LocalBroker
 from load_tests.harness.proxy import END_TRANSACTION, Proxy
 from load_tests.harness.waiting import Value, wait_for
-from load_tests.harness.workers import Scrape, WorkerProcess
+from load_tests.harness.workers import REPRISE, Scrape, WorkerProcess
 
 FROZEN_SECONDS = 9  # past the session timeout
 SCRAPE_SECONDS = 0.2
 FREE_BYTES, FILLING_INSTANCES = 1000, 1000
+SHARD_COUNTS, FIRST_RESHARD_SECONDS = (2, 3, 4), (7, 14)  # it waits 6 s for the killed workers to leave their group
 EXPECTED_ENDS = {0, -signal.SIGKILL, -signal.SIGTERM}
 
 
@@ -60,6 +63,8 @@ class Faults:
             "lose commits' replies": lambda: setattr(self._network(), "cuts_reply", END_TRANSACTION.__eq__),
             "slow the link": self._slow_down,
             "fill the disk": self._fill_disk,
+            "wipe a disk": self._wipe_disk,
+            "reshard": self._reshard,
         }
 
     def wait_for(self, check: Callable[[], Value | None], what: str) -> Value:
@@ -168,6 +173,27 @@ class Faults:
             victim.kill()
         for worker in self.workers:
             worker.limit_files(None)
+
+    def _wipe_disk(self) -> None:
+        """Of a worker that has been killed, or under one that runs."""
+        victim = self._owner()
+        if self._chance.random() < 0.5:
+            victim.kill()
+        shutil.rmtree(self._traps / f"disk-{self.workers.index(victim)}", ignore_errors=True)
+
+    def _reshard(self) -> None:
+        """Killed workers leave their shards at different places. The command's first run is killed too."""
+        application, patience = self._application, self._chance.uniform(*FIRST_RESHARD_SECONDS)
+        shards = self._chance.choice([count for count in SHARD_COUNTS if count != application.topology.shards])
+        for worker in self.workers:
+            worker.kill()
+        self._thaw_at.clear()
+        command = [*REPRISE, "reshard", *application.arguments, "--shards", str(shards)]
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, capture_output=True, timeout=patience)
+        wait_for(lambda: subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 0, "a reshard")
+        application.arguments += ["--set", f"shards={shards}"]
+        application.topology = application.topology.model_copy(update={"shards": shards})
 
     def _restart_broker(self) -> None:
         self.wait_for(self._is_replicated, "every replica to catch up")

@@ -1,4 +1,4 @@
-"""Live traffic for the chaos run, with a few duplicates, corrections, tombstones and unreadable records in it."""
+"""Live traffic for the chaos run, with labels by id, withdrawals, duplicates, corrections and unreadable records."""
 
 import random
 import threading
@@ -14,6 +14,7 @@ from load_tests.harness.waiting import PATIENCE_SECONDS
 
 MODELS = 12
 ODDITY_SHARE = 0.002
+BY_ID_EVERY, WITHDRAWN_EVERY = 5, 37  # rows. Neither divides MODELS, so every model meets both.
 BURST_SECONDS, BURST, TRICKLE = 0.5, 2500, 25
 # Nothing may be given up on, not even when a broker that has just started does not know of the topic yet.
 PRODUCER_SETTINGS = {"linger.ms": 20, "message.timeout.ms": 0, "topic.metadata.propagation.max.ms": 3_600_000}
@@ -54,9 +55,9 @@ class Feeder(threading.Thread):
     def _correct(self, prediction: dict[str, Any]) -> None:
         model, early = prediction["model"], f"early-{len(self.held_back)}"
         self.held_back.append({"id": early, "model": model, "features": {"x0": 0}})
-        for id_ in (prediction["id"], early, early):
+        for id_ in (early, early) if _is_every(WITHDRAWN_EVERY, prediction["id"]) else (prediction["id"], early, early):
             label = {"id": id_, "model": model, "label": self._chance.choice(["low", "high"])}
-            self._producer.produce(self._application.topic("labels"), orjson.dumps(label), id_)
+            self._producer.produce(self._application.topic("labels"), orjson.dumps(_as_sent(label)), id_)
 
     def _send(self, instances: int) -> None:
         target = self.instances + instances
@@ -67,8 +68,21 @@ class Feeder(threading.Thread):
         self._producer.poll(0)
 
 
+def _is_every(rows: int, id_: str) -> bool:
+    return int(id_.removeprefix("early-")) % rows == 0
+
+
+def _as_sent(label: dict[str, Any]) -> dict[str, Any]:
+    """An instance's labels all name its model, or none does."""
+    return {key: value for key, value in label.items() if key != "model" or not _is_every(BY_ID_EVERY, label["id"])}
+
+
 def _records(chance: random.Random) -> Iterator[tuple[str, str, bytes | None, bool]]:
     for role, document in traffic(10**12, MODELS, delay=500, concept_length=5000, labelled=0.8):
+        if role == "labels":
+            if _is_every(WITHDRAWN_EVERY, document["id"]):
+                document["withdraw"] = bool(document.pop("label"))
+            document = _as_sent(document)
         yield role, document["id"], orjson.dumps(document), role == "instances"
         if chance.random() < ODDITY_SHARE:
             yield role, document["id"], chance.choice([orjson.dumps(document), b"not JSON", None]), False

@@ -19,6 +19,7 @@ BUDGET = 0.05
 SETTINGS = (
     f"labelling.budget={BUDGET}",
     "memory.resident_megabytes=0.25",  # so that nearly every instance is on disk
+    "memory.erase_every=10s",
     "worker.snapshot_after=300ms",
     "kafka.fetch.wait.max.ms=100",  # idle fetches would keep three brokers on one machine busy
 )

@@ -12,10 +12,11 @@ from load_tests.harness.brokers import QUICK_FAILOVER, local_cluster
 
 def test_one_fault_of_each_kind_breaks_no_guarantee(tmp_path):
     with local_cluster(3, QUICK_FAILOVER) as brokers:
-        result = run_chaos(Plan(faults=14, instances=20_000), brokers, tmp_path)
+        result = run_chaos(Plan(faults=16, instances=20_000), brokers, tmp_path)
 
-    assert len(result.faults) == 14
+    assert len(result.faults) == 16
     assert result.fates["instances"]["predicted"] > 20_000
+    assert result.fates["labels"]["withdrawn"] > 0
     assert 0 < result.overtaking_corrections < result.fates["labels"]["corrected"]
     assert result.violations == []
 

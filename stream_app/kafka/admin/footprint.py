@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stream_app.core.strategy import Traits
+from stream_app.core.text_vectors import VECTOR_SIZE
+from stream_app.core.values import MOST_VALUES, MOST_WORDS
 from stream_app.engine.memory.limits import GIGABYTE
 from stream_app.engine.memory.store import HEADER_WORDS, KEY_BYTES, LEAST_CHARGE, TERM_WORDS, WORD_BYTES
 from stream_app.events.batch import Instances
@@ -22,15 +25,20 @@ class Footprint:
     bytes: int = 0
     times: dict[int, list[int]] = field(default_factory=dict)  # by partition
 
-    def add(self, table: Instances) -> None:
+    def add(self, table: Instances, traits: Traits) -> None:
         """Without a model's schema, a string that spells no number is taken for its words."""
         cells = table.cells
         is_number = np.isfinite(cells.numbers)
         spaces = np.concatenate(([0], np.cumsum(cells.texts.data == ord(" "))))[cells.texts.starts]
-        terms = (1 + np.diff(spaces)[cells.strings[~is_number & (cells.strings >= 0)]]).sum()
-        words = len(table.status) * HEADER_WORDS + is_number.sum() + TERM_WORDS * terms
-        self.instances += len(table.status)
-        self.bytes += int(WORD_BYTES * words + table.ids.starts[-1]) + KEY_BYTES * len(table.status)
+        is_text, rows = ~is_number & (cells.strings >= 0), len(table.status)
+        terms = 1 + np.diff(spaces)[cells.strings[is_text]]
+        owners = np.repeat(np.arange(rows), np.diff(cells.starts))[is_text]
+        values = np.bincount(owners[terms <= MOST_WORDS]).clip(max=MOST_VALUES).sum()
+        vectors = traits.reads_text_vectors * len(np.unique(owners[terms > MOST_WORDS]))
+        extras = traits.extras.fixed * rows + traits.extras.per_value * values + VECTOR_SIZE * vectors
+        words = rows * HEADER_WORDS + is_number.sum() + TERM_WORDS * terms.sum() + extras // 2
+        self.instances += rows
+        self.bytes += int(WORD_BYTES * words + table.ids.starts[-1]) + KEY_BYTES * rows
 
     def findings(self, topology: Topology) -> Iterator[Finding]:
         if not self.instances:

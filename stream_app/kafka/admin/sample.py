@@ -22,6 +22,7 @@ from stream_app.kafka.ends import once_led
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.topics import INPUT_ROLES, input_topics
 from stream_app.settings.topology import Topology
+from stream_app.strategies import strategy_class
 
 READING_SECONDS = 20
 RECORDS_AT_ONCE = 500
@@ -47,7 +48,11 @@ def take_sample(topology: Topology, kind: int, partitions: int, size: int) -> Sa
     for records in _newest(topology, input_topics(topology)[kind], partitions, size, sample):
         values = [record.value() for record in records]
         keys = None if topology.keyed_by_model else [record.key() for record in records]
-        _add(sample, kind, records, decode(values, keys, new_parser()))
+        _add(sample, kind, records, decoded := decode(values, keys, new_parser()))
+        if kind == INSTANCE:
+            sample.footprint.add(decoded.table, strategy_class(topology.strategy.kind).traits)
+            for record in records:
+                sample.footprint.times.setdefault(record.partition() or 0, []).append(record.timestamp()[1])
         sample.framed += sum(value[:1] in REGISTRY_MARKERS for value in values if value)
     return sample
 
@@ -88,9 +93,6 @@ def _add(sample: Sample, kind: int, records: list[Message], decoded: Decoded) ->
         sample.names.update(table.classes.names[code] for code in table.classes.codes[rows].tolist() if code >= 0)
     else:
         sample.names.update(map(dotted, table.cells.names.take(np.arange(len(table.cells.numbers))).names))
-        sample.footprint.add(table)
-        for record in records:
-            sample.footprint.times.setdefault(record.partition() or 0, []).append(record.timestamp()[1])
         sample.carried += int((table.carried.labels.codes[rows] >= 0).sum())
 
 

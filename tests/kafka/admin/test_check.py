@@ -27,14 +27,16 @@ def test_it_creates_nothing(app):
 def test_it_says_what_short_term_memory_will_cost(app):
     app.create_topics()
     events = list(traffic(3000, labelled=0))
+    for row, event in enumerate(events):
+        event.document["features"] |= {"shop": f"shop{row % 3}", "city": "Oslo"}
     fill(app, events)
-    reprise = Reprise("static")
+    reprise = Reprise()
     reprise.process(event.document for event in events)
     before = len(reprise.save())
     reprise.process(event.document | {"id": f"{9999 - row}"} for row, event in enumerate(events))
     out = command(app, "check", overrides=["labelling.silence_means=low", "labelling.silence_after=30d"]).out
     estimate = int(re.search(r"An instance takes about (\d+) bytes", out)[1])
-    assert estimate == pytest.approx((len(reprise.save()) - before) / 3000, rel=0.15)
+    assert estimate == pytest.approx((len(reprise.save()) - before) / 3000, rel=0.1)
     assert "warning  memory: At the sample's 1,000.0 a second, a shard holds 4.9 days of them" in out
 
 
