@@ -1,6 +1,7 @@
 import gc
 import os
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -39,9 +40,9 @@ def test_ranges_of_more_files_than_are_opened_at_once_come_in_order(tmp_path):
     folder, names = StateFolder(tmp_path), [str(number) for number in range(300) for _ in range(2)]
     for name in names:
         folder.write(name, f"<{name:>3}>".encode())
-    before = len(os.listdir("/dev/fd"))
+    before = len(list(Path("/dev/fd").iterdir()))
     assert folder.read_ranges(names, [1, 4] * 300, [3, 1] * 300) == "".join(f"{n:>3}>" for n in range(300)).encode()
-    assert len(os.listdir("/dev/fd")) <= before
+    assert len(list(Path("/dev/fd").iterdir())) <= before
 
 
 def test_what_is_saved_needs_no_file(tmp_path):

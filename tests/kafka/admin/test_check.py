@@ -24,7 +24,8 @@ def test_it_creates_nothing(app):
     assert app.topology.name not in [group.group_id for group in app.admin.list_consumer_groups().result().valid]
 
 
-def test_it_says_what_short_term_memory_will_cost(app):
+def test_it_says_what_short_term_memory_will_cost(application):
+    app = application()
     app.create_topics()
     events = list(traffic(3000, labelled=0))
     for row, event in enumerate(events):
