@@ -36,6 +36,7 @@ ARRIVALS = record(
     latest=np.int64,  # the latest instance that has a label
     front=np.int64,  # the same before the present run of labels. A label's lag is its distance behind this.
     run_at=np.int64,
+    one_sided_until=np.int64,  # until then, the predictions since steering began have only their quick labels
     is_steering=np.bool_,
 )
 CLASS_ARRIVALS = record(
@@ -53,7 +54,7 @@ CLASS_ARRIVALS = record(
 
 
 @stored(
-    totals=RecordArray(ARRIVALS, "instances labels requested latest front run_at is_steering", 1),
+    totals=RecordArray(ARRIVALS, "instances labels requested latest front run_at one_sided_until is_steering", 1),
     classes=RecordArray(
         CLASS_ARRIVALS,
         "labels counted_from mean_delay mean_lag lag_variance share span steered_from steered_until offsets",
@@ -87,7 +88,7 @@ def _review(totals: Record, classes: Array) -> None:
         squares += one.labels * (one.lag_variance + one.mean_lag**2)
         rates += one.labels / _exposure(totals, one)
     deviation, now = math.sqrt(max(0.0, squares / labels - (lags / labels) ** 2)), totals.instances
-    totals.is_steering = False
+    was_steering, totals.is_steering = totals.is_steering, False
     for one in classes:
         one.share, others = one.labels / _exposure(totals, one) / rates, labels - one.labels
         if min(one.labels, others) > 0.5 and totals.requested < 0.5:
@@ -97,6 +98,8 @@ def _review(totals: Record, classes: Array) -> None:
                 max(gap, deviation),
             )
             if is_sure and reach > min(LEAST_LAG, 32 + now / 10):
+                if not was_steering:
+                    totals.one_sided_until = now + int(reach)
                 one.steered_from = one.steered_from if now < one.steered_until else now
                 one.span, one.steered_until = STEERING_LAGS * reach, now + int(REMEMBERED_DELAYS * reach)
         totals.is_steering |= now < one.steered_until

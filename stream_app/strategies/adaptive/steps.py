@@ -190,7 +190,7 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
         if len(kept) >= HEAD_BYTES:  # an instance that has waited since format 1 has none
             is_telling = describe(model.tabular, step, numbers, terms, kept)
             if step.kind != PREDICT:
-                learn_tabular(model.tabular, step, kept, is_telling, scratch)
+                learn_tabular(model.tabular, model.delays, step, kept, is_telling, scratch)
         if step.kind == PREDICT:
             event = HAS_EFFECTS * _predict(model, scratch, batch, index, row, is_telling)
             if observe_instance(model.inputs, batch, step):

@@ -19,11 +19,13 @@ STACK_INPUTS = 5
 # One set of weights is for instances that carry no prediction, and one for those that do.
 FIRST_STACKS = np.array(
     [
-        new_blend((0.4, 0.1), (0.25, 0.1), (0.1, 0.05), (0.25, 0.1), (0.0, 0.0)),
-        new_blend((0.05, 0.1), (0.05, 0.1), (0.0, 0.05), (0.05, 0.1), (1.0, 0.1)),
+        new_blend((0.42, 0.02), (0.2, 0.02), (0.12, 0.02), (0.3, 0.02), (0.0, 0.0)),
+        new_blend((0.05, 0.3), (0.05, 0.3), (0.0, 0.1), (0.05, 0.3), (1.0, 0.3)),
     ]
 )
-STACK_NOISE = 2e-7  # higher moves the weights sooner after a change, and ranks worse across time
+# Higher moves the weights sooner after a change, and ranks worse across time. The members follow a change themselves,
+# and a carried model does not.
+STACK_NOISE, CARRIED_NOISE = 1e-8, 1e-4
 WIDEST_STACKED_GAP = 12.5  # between an input's logits: odds of one in 250,000
 LEAST_CARRIED = 1e-5
 BARE_CONFIDENCE = 0.9  # of a carried class that has no probability, until the stack's weight says better
@@ -72,7 +74,9 @@ def keep_candidates(logits: Array, has_carried: bool, ranking: Array, classes: i
 
 
 @part
-def learn_stack(stacks: Array, kept: Array, label: int, logits: Array, scores: Array, spare: Array) -> float:
+def learn_stack(
+    stacks: Array, kept: Array, label: int, is_fair: bool, logits: Array, scores: Array, spare: Array
+) -> float:
     """Returns the probability that the stack gives the other classes, or 1 if the label was no candidate."""
     stack, count, found = stacks[kept[KIND] & 1], min(CANDIDATES, kept[KIND] >> 1), -1
     for rank in range(count - 1, -1, -1):
@@ -87,5 +91,6 @@ def learn_stack(stacks: Array, kept: Array, label: int, logits: Array, scores: A
     to_residuals(residuals, found)
     for at in range(STACK_INPUTS):
         gradient[at] = dot(logits[at], residuals)
-    kalman_step(stack, gradient, spare[1, :STACK_INPUTS], STACK_NOISE)
+    if is_fair:
+        kalman_step(stack, gradient, spare[1, :STACK_INPUTS], CARRIED_NOISE if kept[KIND] & 1 else STACK_NOISE)
     return float(residuals[found])

@@ -52,11 +52,11 @@ from stream_app.strategies.adaptive.tabular.stage import Tabular
 # What a step needs from Python. NEW_FIELD has the field's number added.
 NEEDS_NOTHING, NEEDS_HISTORIES, NEEDS_VECTORS, NEEDS_TREE, NEEDS_COLUMNS, NEW_FIELD = range(6)
 
-HALF_TRUST_ROWS = 300.0  # a member starts as a copy of the blend, and has half its own say after this many rows
+HALF_TRUST_ROWS = 1200.0  # a member starts as a copy of the blend, and has half its own say after this many rows
 # A member's work for each label is in proportion to its weight in the stack, down to a share that lets it come back.
 TREE_WORK = 6000.0  # nanoseconds, roughly
 NETWORK_STEPS = 7.0
-TREES_FULL_WEIGHT = 1.0
+TREES_FULL_WEIGHT = 1.0  # from these weights on, each gets all of that
 NETWORK_FULL_WEIGHT = 0.6
 LEAST_EFFORT = 0.06
 YOUNG_GAIN = 2.0  # young trees have more to learn from each label, and get this much more work
@@ -176,14 +176,19 @@ def _effort(weight: float, full_weight: float) -> float:
 
 
 @part
-def learn_tabular(tabular: Tabular, step: Record, kept: Array, is_telling: bool, scratch: Scratch) -> None:
+def learn_tabular(
+    tabular: Tabular, delays: LabelDelays, step: Record, kept: Array, is_telling: bool, scratch: Scratch
+) -> None:
     """After `describe`."""
     switches, reservoir, served, error = tabular.switches[0], tabular.reservoir, kept[STACK_AT:], 1.0
     count_label(tabular.histories, step)
     if step.is_correction:
         withdraw_row(reservoir, step.position)
     else:
-        error = learn_stack(tabular.stacks, served, step.label, scratch.stacked, scratch.scores, scratch.blend_steps)
+        is_fair = delays.totals[0].instances >= delays.totals[0].one_sided_until
+        error = learn_stack(
+            tabular.stacks, served, step.label, is_fair, scratch.stacked, scratch.scores, scratch.blend_steps
+        )
     if not is_telling:
         return
     weights = tabular.stacks[served[KIND] & 1, WEIGHTS]
