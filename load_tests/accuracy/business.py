@@ -40,7 +40,7 @@ CONTESTS = (
     Contest("banking77", "accuracy", peers=LINEAR),
     Contest("curl_commits", "accuracy", peers=LINEAR),
     Contest("airlines_2007", "ROC AUC"),
-    Contest("flights_delayed_labels", "ROC AUC", None),
+    Contest("flights_delayed_labels", "accuracy", None),
 )
 
 
