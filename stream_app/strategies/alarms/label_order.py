@@ -14,8 +14,9 @@ JITTER = 12  # labels by which one may be overtaken, as when partitions are merg
 DISTRUST = 8  # labels in order that make up for one overtaken: more are safer, and give up on a stream with stragglers
 BATCH = 32  # labels beyond twice the usual rate make a batch, and as much distrust makes disorder
 SPARSE = 2.5  # times the usual gap between labelled instances: these are picked from among others still to come
-RANDOM_DESCENTS = 0.25  # the share of labels that are of an earlier instance than the last; half, if delays are random
-REMEMBERED_LABELS = 2000
+RANDOM_DESCENTS = 0.15  # the share of labels that are of an earlier instance than the last; half, if delays are random
+MOST_BATCHED = 0.05  # of recent labels, for them to trickle in
+REMEMBERED_LABELS, SHARE_LABELS = 2000, 256  # by the usual gap, and by the two shares
 
 LABEL_ORDER = record(
     labels=np.int64,
@@ -49,9 +50,11 @@ def is_fair_sample(order: Record, step: Record) -> bool:
     order.usual_gap += (max(0, gap) + 1e-9 - order.usual_gap) / min(order.labels, REMEMBERED_LABELS)
     order.recent_gap += (max(0, gap) + 1e-9 - order.recent_gap) / 4
     order.backlog = min(4.0 * BATCH, max(0.0, order.backlog + 1 - 2 * (step.seen - order.last_seen) / usual_gap))
-    order.batched += ((order.backlog >= BATCH) + 1e-9 - order.batched) / 256
-    order.descents += ((step.position < order.last_position) + 1e-9 - order.descents) / 256
+    order.batched += ((order.backlog >= BATCH) + 1e-9 - order.batched) / SHARE_LABELS
+    order.descents += ((step.position < order.last_position) + 1e-9 - order.descents) / min(
+        order.labels + BATCH, SHARE_LABELS
+    )
     order.front, order.last_position, order.last_seen = max(order.front, step.position), step.position, step.seen
-    if abs(order.descents - 0.5) < 0.5 - RANDOM_DESCENTS and order.backlog < BATCH and order.batched < 0.05:
+    if abs(order.descents - 0.5) < 0.5 - RANDOM_DESCENTS and order.backlog < BATCH and order.batched < MOST_BATCHED:
         return True
     return overtaken_by <= JITTER and order.distrust < BATCH and order.recent_gap < SPARSE * usual_gap

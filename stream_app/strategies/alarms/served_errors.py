@@ -20,8 +20,9 @@ BINS, DROPPED_BINS = 64, 8
 LABELS, ERRORS = range(2)
 KEPT_LABELS = (4096, 512)  # over all, and of a class: more give a surer baseline, and place a change less exactly
 FEWEST_LABELS = (256, 32)  # in a baseline
-FEWEST_INSTANCES = 512  # since a change: a recall that dips for fewer is no news
+FEWEST_INSTANCES = 1024  # since a change: a recall that dips for fewer is no news
 YOUNG_LABELS = (2000, 32)  # until then a model that learns calls rare classes too often, so their recall will fall
+LEARNER_DOUBT = 1.4  # times the evidence, for the recall of a model that learns, which varies by itself
 FEWEST_BINS = 8  # in a baseline, to show how much it varies
 LEAST_RISE = (0.05, 0.25)  # as the share of right predictions that turn wrong
 RARE = 0.2  # of the labels: a fall in a commoner class's recall shows in the errors over all
@@ -168,5 +169,6 @@ def observe_served(errors: ServedErrors, step: Record, is_wrong: bool, is_fair: 
                 has_risen = _has_risen(errors, number, at, errors.threshold)
             elif number != OVERALL and share < RARE:
                 # A class has few labels and so few chances of a false alarm, which the other classes share.
-                has_risen = _has_risen(errors, number, at, errors.threshold + math.log(share) / 2)
+                threshold = (errors.threshold + math.log(share) / 2) * (LEARNER_DOUBT if learns else 1.0)
+                has_risen = _has_risen(errors, number, at, threshold)
     return has_risen

@@ -66,10 +66,7 @@ ORDERS = {
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize(("size", "fraud"), [(100, 0.4), (1000, 0.1), (4000, 0.4)])
 def test_the_order_of_a_batch_is_no_drift(topology, order, size, fraud):
-    found = drifts(topology, in_batches(payments(12_000, fraud, separation=1.5), size, ORDERS[order]))
-    # A model that learns the hard cases last calls fraud too often at first, and its recall then truly falls.
-    may_fall = (topology, order) == ("default", "errors last")
-    assert [drift for drift in found if not (may_fall and "class" in drift)] == []
+    assert drifts(topology, in_batches(payments(12_000, fraud, separation=1.5), size, ORDERS[order])) == []
 
 
 @pytest.mark.parametrize("topology", TOPOLOGIES)
@@ -104,9 +101,15 @@ def test_random_delays_hardly_slow_an_alarm(topology):
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 def test_a_fall_in_a_rare_recall_is_one_drift_that_names_the_class(topology):
     [drift] = drifts(topology, delayed(payments(30_000, 0.01, changes_at=20_000, separation=3), lambda row: 100))
-    assert 20_000 < drift["position"] < 23_000
+    assert 20_000 < drift["position"] < 24_000
     assert (drift["class"], drift["action"]) == ("fraud", "none")
     assert drift["error_before"] < 0.3 < 0.5 < drift["error_after"]
+
+
+def test_a_young_model_follows_a_change_through_jittered_labels():
+    random = Random(0)
+    [drift] = drifts("default", delayed(payments(700, 0.5, 400, separation=4), lambda row: random.choice([0, 10, 30])))
+    assert (drift["action"], drift["position"] < 550) == ("new", True)
 
 
 @pytest.mark.parametrize("seed", range(3))
