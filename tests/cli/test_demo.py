@@ -93,7 +93,7 @@ def test_the_page_follows_the_worker_and_keeps_users_text_as_text(demo, tmp_path
         assert not texts(page, "body.offline")
         assert len(texts(page, "#model-concepts .ytick")) >= 2
 
-        page.get(page.execute_script("return document.querySelector('#model-second a').href"))
+        page.get(page.execute_script("return document.querySelector('#row-second a').href"))
         assert texts(page, "#model h2") == ["Model second"]
         assert running.stop() == 0
         wait_for(lambda: texts(page, "body.offline h1"), "the page to say that the worker has gone")

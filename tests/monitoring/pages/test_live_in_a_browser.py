@@ -67,7 +67,7 @@ def test_a_refresh_keeps_the_zoom_the_selection_the_scroll_and_the_focus(scene):
         100, 0
     ).release().perform()
     page.execute_script(
-        """document.querySelector('#model-store-05 a').focus({preventScroll: true});
+        """document.querySelector('#row-store-05 a').focus({preventScroll: true});
         getSelection().selectAllChildren(document.querySelector('#title h1'))"""
     )
     before = page.execute_script(reading)
