@@ -104,8 +104,9 @@ def test_every_query_gets_data_from_a_prometheus_that_scrapes_a_worker(watched):
 
     rules = [rule for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}
-    for name in {name for rule in rules for name in re.findall(r"reprise_\w+", rule["query"])}:
-        assert prometheus.series(name), name
+    names = {name for rule in rules for name in re.findall(r"reprise_\w+", rule["query"])}
+    # This worker is not stalled, and that metric has a series only for a stall.
+    assert {name for name in names if not prometheus.series(name)} == {"reprise_stalled"}
 
     assert worker.stop() == 0
     for topic in ("predictions", "drift-events", "label-requests", "dead-letters"):
