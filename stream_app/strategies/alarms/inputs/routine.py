@@ -13,6 +13,7 @@ SAME_HOUR = 1.25 * HOUR  # clocks change in summer
 LARGER = 1.5  # times an earlier shift, and this one is no repeat of it
 # Earlier shifts as large, after which one is routine. Fewer are quieter, and hide a feature that keeps failing.
 OF_A_WANDERER, OF_NEW_VALUES, OF_A_FAULT = 1, 3, 6
+AFTERMATH = 4000  # instances after a fault, in which the feature's baselines are too new to judge a lesser shift by
 RESTLESS_SHIFTS, RESTLESS_WITHIN = 4, 6000  # with this many in as many instances, a stream is restless
 
 
@@ -57,6 +58,8 @@ def is_routine(past: list[PastShift], shift: PastShift, is_wandering: bool, is_s
         return True
     if shift.is_fault:
         return len(alike) >= (2 * OF_A_WANDERER if is_wandering else OF_A_FAULT)
+    if any(old.is_fault and shift.position - old.position < AFTERMATH for old in own[-1:]):
+        return True
     if is_wandering and len(alike) >= OF_A_WANDERER:
         return True
     lately = [old for old in earlier if shift.position - old.position < RESTLESS_WITHIN and not old.is_on_clock]
