@@ -46,11 +46,11 @@ CROWDED_FIELD = 128.0
 
 RATE = 0.028  # higher follows a change sooner, and settles less
 LOWEST_RATE = 0.35  # as a share of that
-SLOWING_ROWS = 2500.0  # for each class
+SLOWING_ROWS = 4000.0  # for each class
 RARE_VALUE_GAIN = 20.0  # how much quicker a vector learns while its value has had few labels
 LONGEST_CHANGE = 8.0  # in logits, so that no row can make the weights explode
 WEIGHT_DECAY = 10.0  # a Gaussian prior's precision: higher overfits less, and underfits fine rules
-AVERAGED_ROWS = 2000.0  # more give steadier weights, which follow a change later
+AVERAGED_ROWS = 1300.0  # more give steadier weights, which follow a change later
 RECENT_SHARE = 0.3  # of the replays, which go to the latest rows
 RECENT_ROWS = 2048.0
 

@@ -55,7 +55,7 @@ NEEDS_NOTHING, NEEDS_HISTORIES, NEEDS_VECTORS, NEEDS_TREE, NEEDS_COLUMNS, NEW_FI
 HALF_TRUST_ROWS = 1200.0  # a member starts as a copy of the blend, and has half its own say after this many rows
 # A member's work for each label is in proportion to its weight in the stack, down to a share that lets it come back.
 TREE_WORK = 6000.0  # nanoseconds, roughly
-NETWORK_STEPS = 7.0
+NETWORK_STEPS = 9.0
 TREES_FULL_WEIGHT = 1.0  # from these weights on, each gets all of that
 NETWORK_FULL_WEIGHT = 0.6
 LEAST_EFFORT = 0.06
