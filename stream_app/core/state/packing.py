@@ -39,6 +39,15 @@ def _dtype(description: str) -> np.dtype[Any]:
     return dtype
 
 
+@functools.cache
+def _field_mask(dtype: np.dtype[Any]) -> Any:
+    """Clears the padding between a record's fields, where NumPy leaves whatever the process had there before."""
+    mask = np.zeros(dtype.itemsize, np.uint8)
+    for field, offset, *_ in (dtype.fields or {"": (dtype, 0)}).values():
+        mask[offset : offset + field.itemsize] = 0xFF
+    return None if mask.all() else mask
+
+
 def pack(tree: Tree) -> bytes:
     """Floats outside arrays must be finite, as JSON has no others."""
     contents: list[Any] = []
@@ -48,7 +57,8 @@ def pack(tree: Tree) -> bytes:
         if isinstance(value, np.generic):
             return value.item()
         layouts.append((_describe(value.dtype), value.shape))
-        contents.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        content, mask = np.ascontiguousarray(value).reshape(-1).view(np.uint8), _field_mask(value.dtype)
+        contents.append(content if mask is None else (content.reshape(-1, len(mask)) & mask).reshape(-1))
         return {ARRAY: len(contents) - 1}
 
     text = b"[%b,%b]" % (orjson.dumps(tree, default=set_aside), orjson.dumps(layouts))

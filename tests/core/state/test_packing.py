@@ -34,3 +34,8 @@ def test_a_newer_format_is_refused():
 def test_objects_are_never_stored_or_loaded():
     with pytest.raises(TypeError):
         pack(np.array([object()]))
+
+
+def test_the_padding_of_a_record_is_not_stored():
+    records = np.frombuffer(b"\x01password"[:8] + bytes(8), np.dtype([("a", np.int8), ("b", np.int64)], align=True))
+    assert b"passwor" not in pack(records) and unpack(pack(records)) == records

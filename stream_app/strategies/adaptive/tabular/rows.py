@@ -46,7 +46,7 @@ def fill_time(kept: Array, columns: Array) -> None:
     """The cosines join the end of a day or a year to its start."""
     hour, season = kept[HOUR_OF_WEEK] % 24, np.int64(kept[SEASON])
     columns[HOUR], columns[WEEKDAY] = 13 + 10 * hour, 8 + 40 * (kept[HOUR_OF_WEEK] // 24)
-    columns[MIDNIGHT] = COSINES[hour * 256 // 24]
+    columns[MIDNIGHT] = COSINES[int(hour) * 256 // 24]
     columns[WINTER], columns[SPRING] = COSINES[season], COSINES[(season - 64) % 256]
 
 

@@ -78,7 +78,7 @@ def learn_stack(
     stacks: Array, kept: Array, label: int, is_fair: bool, logits: Array, scores: Array, spare: Array
 ) -> float:
     """Returns the probability that the stack gives the other classes, or 1 if the label was no candidate."""
-    stack, count, found = stacks[kept[KIND] & 1], min(CANDIDATES, kept[KIND] >> 1), -1
+    stack, count, found = stacks[kept[KIND] & 1], min(CANDIDATES, int(kept[KIND]) >> 1), -1
     for rank in range(count - 1, -1, -1):
         found = rank if kept[FIRST_CANDIDATE + rank] == label & 255 else found
         for at in range(STACK_INPUTS):
