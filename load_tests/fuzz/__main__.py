@@ -13,7 +13,7 @@ MEMORY_BYTES, ROUND_SECONDS = 2 << 30, 900  # a first round compiles
 
 
 def main() -> int:
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     from load_tests.fuzz.targets import TARGETS
     from stream_app.settings.loading import shipped_topologies

@@ -10,6 +10,7 @@ from load_tests.harness.application import Application
 from load_tests.harness.waiting import PATIENCE_SECONDS
 
 BLOCK = 4096
+STAMP = "stamp"
 
 
 class Event(NamedTuple):
@@ -40,13 +41,15 @@ def traffic(
 def fill(application: Application, events: Iterable[Event], key: str | None = "id", **partitioners: str) -> None:
     """Stamps the events a millisecond apart from a day ago, so that their order on any partitions is the given one.
 
-    `key` names the field that keys them. The partitioner of each role is murmur2 unless given.
+    `key` names the field that keys them. The partitioner of each role is murmur2 unless given. Once sent, each document
+    is given its STAMP, as a model learns from the time too.
     """
     roles = ("instances", "labels")
     producers = {role: application.producer(partitioner=partitioners.get(role, "murmur2_random")) for role in roles}
     topics = {role: application.topic(role) for role in roles}
     for (role, document), stamp in zip(events, application.stamps, strict=False):
         producers[role].produce(topics[role], orjson.dumps(document), key and str(document[key]), timestamp=stamp)
+        document[STAMP] = stamp
         if stamp % 100_000 == 0:
             producers[role].flush()
     if any(producer.flush(PATIENCE_SECONDS) for producer in producers.values()):

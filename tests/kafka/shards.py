@@ -6,6 +6,7 @@ from contextlib import closing
 
 from confluent_kafka import Consumer
 
+from load_tests.harness.traffic import STAMP
 from load_tests.harness.waiting import wait_for
 from stream_app import Reprise
 from stream_app.events.batch import TICK
@@ -103,7 +104,8 @@ def stored_statistics(app, *overrides, shard=0):
 
 def undisturbed(events, topology="default", settings=()):
     """What the Engine gives for these events with no broker in between."""
-    return Reprise(topology, settings).process(event.document for event in events)
+    documents = [event.document for event in events]
+    return Reprise(topology, settings).process(documents, [document[STAMP] for document in documents])
 
 
 def by_model(messages):

@@ -19,7 +19,7 @@ def test_extras_come_back_with_the_label_and_its_correction(monkeypatch, residen
 
     def with_room(self, batch, admitted):
         spans, *rest = encode(self, batch, admitted)
-        spans["extra_count"] = spans["width"] ** 3
+        spans["extra_count"] = 2 * spans["width"] ** 3
         return spans, *rest
 
     def run(self, batch, start, stop, classes):
@@ -43,4 +43,4 @@ def test_extras_come_back_with_the_label_and_its_correction(monkeypatch, residen
         assert not process(engine, messages[start:stop]).failures
         engine = restored(engine) if start % 5 == 0 else engine
     assert len(learned) == 58 + 40
-    assert all(extras == [row + 1000] * (1 + row % 3) ** 3 for row, extras in learned)
+    assert all(extras == [row + 1000] * 2 * (1 + row % 3) ** 3 for row, extras in learned)

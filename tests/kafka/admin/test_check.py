@@ -92,7 +92,7 @@ def test_it_refuses_a_topic_whose_records_may_not_be_large_enough(app, role):
     "setting", ["session.timeout.ms=5", "session.timeout.ms=3000000", "transaction.timeout.ms=9000000"]
 )
 def test_it_refuses_a_timeout_that_the_brokers_would(app, setting):
-    [failure] = failures(command(app, "check", overrides=[f"kafka.{setting}"]))
+    [failure] = failures(command(app, "check", overrides=[f"kafka.{setting}", "kafka.max.poll.interval.ms=4000000"]))
     assert f"kafka.{setting.replace('=', ' is ')}, and the brokers have" in failure
 
 

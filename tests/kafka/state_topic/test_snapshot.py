@@ -64,6 +64,7 @@ def test_on_a_slow_link_a_large_model_goes_a_chunk_at_a_time_between_predictions
         commit(self, writes, offsets)
 
     with DrivenShard(app) as shard:
+        shard.limit_windows(100)
         shard.read(1000)
         shard.limit_windows(2)
         before = shard.events
