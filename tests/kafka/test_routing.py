@@ -62,7 +62,7 @@ def test_partition_counts_that_do_not_fit_the_shards_are_refused(application):
     app = application("shards=2", "worker.partitions=3")
     app.create_topics()
 
-    with pytest.raises(StateError, match="has 2 partitions.*reprise reshard"):
+    with pytest.raises(StateError, match=r"has 2 partitions.*reprise reshard"):
         ensure_topics(topology_of(app, "shards=3"))
     with pytest.raises(BrokerError, match="needs a multiple of 2 partitions"):
         ensure_topics(topology_of(app, "keyed_by_model=true"))

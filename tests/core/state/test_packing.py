@@ -7,7 +7,8 @@ from stream_app.core.compiled import record
 from stream_app.core.state.packing import FORMAT, MAGIC, pack, unpack
 from stream_app.errors import StateError
 
-ROWS = np.array([(1, [0.5, np.nan])], record(flag=np.int8, pair=(np.float64, (2,))))
+ROWS = np.zeros(1, record(flag=np.int8, pair=(np.float64, (2,))))  # with clean padding
+ROWS["flag"], ROWS["pair"] = 1, [0.5, np.nan]
 
 
 def test_arrays_and_json_come_back_whole_and_writable():
