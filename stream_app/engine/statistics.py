@@ -57,7 +57,7 @@ def _bounds(shard: ShardState, counts: dict[str, int], sizes: dict[str, Any]) ->
         "models.max_in_memory": _bound(len(shapes), models.max_in_memory, shard.cache.over_max_in_memory),
         "models.max_megabytes": _bound(largest / 2**20, models.max_megabytes, int(gauges["terms_pruned"])),
         "models.max_total_megabytes": _bound(
-            shard.cache.ready_bytes / 2**20, models.max_total_megabytes, shard.cache.over_max_bytes
+            shard.cache.ready_total.bytes / 2**20, models.max_total_megabytes, shard.cache.over_max_bytes
         ),
         "features.max_columns": _bound(columns, features.max_columns, encoding["over_max_columns"]),
         "features.max_terms": _bound(terms, features.max_terms, encoding["over_max_terms"]),

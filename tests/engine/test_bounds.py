@@ -88,7 +88,9 @@ def test_models_and_checkpoints_past_their_room_go_to_disk_even_within_a_batch(m
     roomy, disk = Engine(load_topology("default", settings)), RamDisk()
     tight = Engine(load_topology("default", settings | {"models.max_total_megabytes": 3}), disk)
     most, take_in = [], ModelCache._take_in
-    monkeypatch.setattr(ModelCache, "_take_in", lambda it, *model: (take_in(it, *model), most.append(it.ready_bytes)))
+    monkeypatch.setattr(
+        ModelCache, "_take_in", lambda it, *model: (take_in(it, *model), most.append(it.ready_total.bytes))
+    )
     served = process(tight, messages).predictions.messages()
     assert max(most) < 5 << 20
     assert served == process(roomy, messages).predictions.messages()

@@ -1,10 +1,14 @@
 """From format 1 to format 2. It works on plain trees, so that it stays true when the classes change."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
+from stream_app.core.compiled import Array
+from stream_app.core.compiled.hashing import HASH_ENTRY, without_keys
 from stream_app.core.state import format_1_memory, format_1_quality
 from stream_app.core.state.packing import Tree
 
@@ -94,6 +98,20 @@ def _extended(array: Any, **columns: Any) -> Any:
     return _records(array.shape, **{name: array[name] for name in array.dtype.names} | columns)
 
 
+def _with_group_keys(schema: Tree) -> Array:
+    """The table, with each group under format 2's key. Format 1's could be that of a field with a similar name."""
+    fields, entries = schema["fields"][: schema["counts"]["fields"][0]], schema["table"].copy()
+    places = {key: at for at, key in enumerate(entries["hash"].tolist())}
+    for key in fields["hash"].tolist():
+        places.pop(key, None)
+    for start, length in fields[["name_at", "name_length"]].tolist():
+        name = schema["text"][start : start + length].tobytes()
+        for parent in {b"", *(name[: dot.start()] for dot in re.finditer(rb"\.", name))}:
+            if (at := places.pop(xxh3_64_intdigest(parent, 2) | 1, None)) is not None:
+                entries["hash"][at] = xxh3_64_intdigest(b"the members of \x1f" + parent, 2) | 1
+    return without_keys(entries.view(HASH_ENTRY), np.zeros(0, np.uint64))  # which puts each in its place
+
+
 def _schema(schema: Tree) -> Tree:
     """Format 1 spelled every term. This marks the fields to hide, and `scrub` erases them as the model opens."""
     fields, terms, count = schema["fields"], schema["terms"], schema["counts"]["terms"][0]
@@ -104,6 +122,7 @@ def _schema(schema: Tree) -> Tree:
     kinds[:count] = np.where(is_spelled, is_text[terms["field"][:count]], 2)
     uses = fields["words"] + fields["numbers"]
     return schema | {
+        "table": _with_group_keys(schema),
         "counts": _extended(
             schema["counts"],
             has_hidden_text=False,
@@ -113,6 +132,7 @@ def _schema(schema: Tree) -> Tree:
         ),
         "fields": _extended(
             fields,
+            group=np.where(fields["group"] < schema["counts"]["groups"][0], fields["group"], 0).astype(np.int32),
             largest=fields["largest"].astype(np.float32).astype(np.float64),
             is_revealed=False,
             has_spelled=True,

@@ -12,6 +12,7 @@ from stream_app.engine.memory.disk import Disk
 from stream_app.engine.models.blobs import Blobs
 from stream_app.engine.models.checkpoints import CHECKPOINT, Checkpoints
 from stream_app.engine.models.model import Model
+from stream_app.engine.models.sizes import ByteCount
 from stream_app.errors import StateError
 from stream_app.settings.topology import Topology
 
@@ -41,7 +42,8 @@ class ModelCache:
         self._idle_gauges: dict[str, dict[int, float]] = {name: {} for name in COUNTED_GAUGES}
         self._turn = self._next_sweep = 0
         self._max_bytes = self._settings.max_total_megabytes << 20
-        self.ready_bytes = self.over_max_in_memory = self.over_max_bytes = 0
+        self.ready_total = ByteCount()
+        self.over_max_in_memory = self.over_max_bytes = 0
 
     def prepare(self) -> None:
         """Before a batch, while a DiskError still changes nothing."""
@@ -55,7 +57,7 @@ class ModelCache:
         if model is None:
             model = self.peek(number)
             self._take_in(number, model)
-        if self.ready_bytes > self._max_bytes:
+        if self.ready_total.bytes > self._max_bytes:
             self._make_room()
         self._ready[number], self._last_used[number] = model, self._turn
         return model
@@ -70,7 +72,7 @@ class ModelCache:
         if self.before_change:
             self.before_change(number)
         if number in self._ready:
-            self.ready_bytes -= self._ready.pop(number).size
+            self.ready_total.bytes -= self._ready.pop(number).size
         self._take_in(number, model)
         self._ready[number], self._last_used[number] = model, self._turn
         self.checkpoints.drop_after(number, -1)
@@ -120,7 +122,7 @@ class ModelCache:
             case [kind, number] if kind == PACKED and number.isdecimal():
                 model = self._ready[int(number)] = Model(self._topology, read(data, "model"))
                 self._take_in(int(number), model)
-                if self.ready_bytes > self._max_bytes:
+                if self.ready_total.bytes > self._max_bytes:
                     self._compress(int(number))
             case [kind, number] if kind == COMPRESSED and number.isdecimal():
                 packed = _decompressed(data)
@@ -151,15 +153,12 @@ class ModelCache:
     def _take_in(self, number: int, model: Model) -> None:
         self._idle.discard(number)
         self._blobs.drop(_idle_name(number))
-        self.ready_bytes += model.size
-        model.on_growth = self._count_growth
-
-    def _count_growth(self, size: int) -> None:
-        self.ready_bytes += size
+        self.ready_total.bytes += model.size
+        model.total = self.ready_total
 
     def _make_room(self) -> None:
         """Once all are of this batch, the latest goes: the batch visits them in order, and again from the first."""
-        while self.ready_bytes > self._max_bytes and self._ready:
+        while self.ready_total.bytes > self._max_bytes and self._ready:
             number: int | None = next(iter(self._ready))
             if self._last_used[number] == self._turn:  # type: ignore[index]
                 number = next((it for it in reversed(self._ready) if not self._ready[it].has_hidden_spellings), None)
@@ -170,7 +169,7 @@ class ModelCache:
 
     def _compress(self, number: int) -> None:
         model = self._ready.pop(number)
-        self.ready_bytes -= model.size
+        self.ready_total.bytes -= model.size
         for name, value in model.strategy.gauges().items():
             if value and name in self._idle_gauges:
                 self._idle_gauges[name][number] = value

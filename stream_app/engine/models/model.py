@@ -1,6 +1,6 @@
 """One model: its schema and its strategy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
@@ -13,7 +13,7 @@ from stream_app.core.state.layout import (
 from stream_app.core.state.packing import Tree
 from stream_app.core.steps import StepBatch
 from stream_app.core.strategy import Report, Strategy
-from stream_app.engine.models.sizes import size_of
+from stream_app.engine.models.sizes import ByteCount, size_of
 from stream_app.events.features.names import column_owners, shape_of, time_features
 from stream_app.events.features.schema import Schema, new_schema
 from stream_app.events.features.spellings import erase_hidden, scrub
@@ -36,7 +36,7 @@ class Model:
         require(state is None or strategy_state is not None, "has no strategy")
         self.strategy = new_strategy(topology, strategy_state)
         self.size = 0  # in bytes, as last measured
-        self.on_growth: Callable[[int], None] = lambda size: None
+        self.total = ByteCount()  # of its cache, which its growth is added to
         self._steps = 0
         self._measure()
 
@@ -72,7 +72,7 @@ class Model:
 
     def _measure(self) -> None:
         size, self._measured_shape = size_of((self.schema, self.strategy)), self._shape or Shape()
-        self.on_growth(size - self.size)
+        self.total.bytes += size - self.size
         self.size, self._measure_at = size, self._steps + min(MOST_STEPS_UNMEASURED, 16 + self._steps // GROWTH)
 
 

@@ -1,11 +1,17 @@
 """How much memory a model takes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 ARRAY_OVERHEAD = 160  # the Python object, and the allocator's rounding
+
+
+@dataclass(slots=True)
+class ByteCount:
+    bytes: int = 0
 
 
 def size_of(value: Any) -> int:

@@ -130,7 +130,8 @@ def field_hash(path: str) -> int:
 
 
 def group_hash(path: str) -> int:
-    return _hash(path, GROUP_SEED)
+    """Fields and groups share a table. A seed alone would not part them: on short texts, xxh3 only XORs it in."""
+    return _hash(f"the members of {NESTING}{path}", GROUP_SEED)
 
 
 def _hash(text: str, seed: int) -> int:

@@ -56,3 +56,10 @@ def test_the_migration_erases_the_words_that_format_1_spelled(name):
     assert b"password" in fixture["model"].tobytes()
     reprise = Reprise.load(fixture["state"].tobytes())
     assert b"password" not in reprise.save() + reprise.engine.export_model("default")
+
+
+def test_a_new_key_joins_the_bag_that_format_1_stored():
+    fixture = unpack(gzip.decompress(next(it for it in STORED if it.stem == "referee").read_bytes()))
+    reprise = Reprise.load(fixture["state"].tobytes())
+    reprise.predict("new", {"bag": {"unseen": 1}})
+    assert reprise.engine.feature_types("default")["bag.unseen"] == "bag"

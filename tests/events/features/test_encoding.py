@@ -144,3 +144,15 @@ def test_a_run_of_thai_gives_its_trigrams_and_ends_where_the_script_does():
 def test_a_short_thai_value_is_a_category_and_hindi_and_georgian_words_stay_whole():
     encoded = Encoded([{"town": "เชียงใหม่", "memo": "नमस्ते გამარჯობა"}])
     assert encoded.rows == [{"town=เชียงใหม่": 1, "memo:नमस्ते": 1, "memo:გამარჯობა": 1}]
+
+
+def test_a_field_is_never_taken_for_an_object_with_a_similar_name():
+    row = {f"x{at}": at + 0.5 for at in range(9)} | {
+        "v": [1.5, [2.5]],
+        "ab1": 3.5,
+        "ab2": {"c": 4.5},
+        "ab0": {"c": 5.5},
+    }
+    [encoded] = Encoded([row]).rows
+    assert list(encoded.items())[9:] == [("v.0", 1.5), ("v.1.0", 2.5), ("ab1", 3.5), ("ab2.c", 4.5), ("ab0.c", 5.5)]
+    assert Encoded([row]).schema.counts["groups"] == 5
