@@ -47,7 +47,7 @@ class ClassMeans(NamedTuple):
     def is_consistent(self) -> bool:
         width = self.use["width"][0]
         has_room = width <= min(len(self.scales), len(self.discriminant.centre))
-        return has_room and self.dimensions.min(initial=0) >= 0 and self.dimensions.max(initial=0) <= width
+        return has_room and np.array_equal(np.sort(self.dimensions[self.dimensions != 0]), np.arange(1, width + 1))
 
     def reserved(self, sizes: Sizes) -> "ClassMeans":
         shape = sizes.shape
