@@ -11,7 +11,6 @@ NO_COLUMN = -1
 
 class Erasure(NamedTuple):
     terms: Array  # int32: a category or a bag's key, or each word of a text. It may be empty.
-    keys: Array  # uint64: the schema's hash of each of those, for what is kept by hash
     column: int  # where the field is a number, else NO_COLUMN
     number: np.float32
     features: Array = np.zeros(0, np.int64)  # within the default strategy: the flags that stand for those terms

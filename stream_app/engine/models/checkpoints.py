@@ -48,10 +48,11 @@ class Checkpoints:
             if kept > version:
                 self._drop(number, kept)
 
-    def erase(self, number: int, erasure: Erasure) -> None:
+    def erase(self, number: int, erasures: list[Erasure]) -> None:
         for version in self.versions(number):
             strategy = new_strategy(self._topology, self.state_at(number, version))
-            strategy.erase(erasure)
+            for erasure in erasures:
+                strategy.erase(erasure)
             self._put(number, version, pack(strategy.state()))
 
     def parts(self) -> Iterator[Part]:

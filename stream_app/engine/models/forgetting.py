@@ -22,6 +22,6 @@ def forget(shard: ShardState, payload: bytes | None) -> str:
             model.schema = without_value(model.schema, value)
             for erasure in erasures:
                 model.strategy.erase(erasure)
-                shard.cache.checkpoints.erase(number, erasure)
+            shard.cache.checkpoints.erase(number, erasures)
     shard.memory.forget(values)
     return f"It was erased from the {holding} of {len(shard.admission.model_names)} models that may have held it."

@@ -76,7 +76,7 @@ def _of_dicts(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
     starts = starts_of(map(len, rows), len(rows))
     codes, distinct = Names.of(list(chain.from_iterable(names)), period=len(rows[0]) if rows else 0)
     if codes.min(initial=0) == NO_NAME:  # a Python caller's key was None
-        codes[codes == NO_NAME], distinct = len(distinct), [*distinct, "None"]
+        codes, distinct = Names(codes, distinct).or_else("None")
     return Cells(starts, Names(codes, encodable(list(map(str, distinct)))), numbers, strings, Texts.of(texts))
 
 

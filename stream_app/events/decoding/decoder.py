@@ -1,8 +1,6 @@
 """From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
 
 from collections.abc import Callable, Sequence
-from itertools import repeat
-from operator import is_not
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +14,7 @@ from stream_app.events.decoding.carried import CarriedReader
 from stream_app.events.decoding.cells import cells_of, keep_cells, name_pattern
 from stream_app.events.decoding.column_table import ColumnTable
 from stream_app.events.decoding.concatenation import joined
-from stream_app.events.decoding.fields import NOTHING, texts_of, values_at, without
+from stream_app.events.decoding.fields import NOTHING, has_values, texts_of, values_at, without
 from stream_app.events.decoding.parsing import Parser, parse_records
 from stream_app.events.rejections import Rejection
 from stream_app.events.transforms import transformed
@@ -180,7 +178,7 @@ def _classes_or_withdrawals(records: _Records, paths: Any) -> list[Any]:
 
 def _times(records: _Records, path: str) -> Array:
     values = values_at(records.documents, path)
-    if not any(map(is_not, values, repeat(None))):
+    if not has_values(values):
         return NO_TIMES
     for row, value in enumerate(values):
         if type(value) not in (int, float) or not abs(value) < LATEST_TIME:

@@ -17,13 +17,18 @@ LONGEST_INTEGER = 10 ** (MAX_NAME_LENGTH - 1)
 NOTHING: dict[str, Any] = {}
 
 
+def has_values(values: list[Any]) -> bool:
+    """Unlike `any`, it never asks a NumPy array for its truth."""
+    return any(map(is_not, values, repeat(None)))
+
+
 def values_at(documents: Sequence[dict[str, Any]] | ColumnTable, path: str) -> list[Any]:
     first, *rest = path.split(".")
     values = (
         documents.values(first) if isinstance(documents, ColumnTable) else list(map(dict.get, documents, repeat(first)))
     )
     for name in rest:
-        if any(map(is_not, values, repeat(None))):
+        if has_values(values):
             values = [value.get(name) if isinstance(value, dict) else None for value in values]
         else:
             values = [None] * len(values)

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from stream_app.core.compiled.hashing import ABSENT, combine, look_up, without_keys
+from stream_app.core.compiled.hashing import ABSENT, look_up, without_keys
 from stream_app.core.erasure import NO_COLUMN, Erasure
 from stream_app.events.batch import EVENT, Cells
 from stream_app.events.decoding.cells import cells_of
@@ -72,16 +72,15 @@ def erasures_in(schema: Schema, value: HashedValue, max_terms: int) -> list[Eras
     erasures = []
     if (found := _look_up(schema, value.field)) != ABSENT:
         field = schema.fields[found]
-        for keys in {tuple(value.category), tuple(value.words)} - {()}:
+        for keys in sorted({tuple(value.category), tuple(value.words)} - {()}):
             terms = [_term(schema, key, max_terms) for key in keys]
             if ABSENT not in terms:
-                erasures.append(_erasure(terms, keys))
+                erasures.append(_erasure(terms))
         if value.number is not None and field["column"] != ABSENT and field["type"] == AS_NUMBER:
-            erasures.append(_erasure([], (), int(field["column"]), value.number))
+            erasures.append(_erasure([], int(field["column"]), value.number))
     if (found := _look_up(schema, value.bag_key)) != ABSENT and schema.fields[found]["term"] != ABSENT:
-        key = combine(np.uint64(value.bag_key), 0)  # type: ignore[arg-type]
-        erasures.append(_erasure([schema.fields[found]["term"]], (key,)))
-    return sorted(erasures, key=lambda erasure: erasure.keys.tolist())
+        erasures.append(_erasure([schema.fields[found]["term"]]))
+    return erasures
 
 
 def without_value(schema: Schema, value: HashedValue) -> Schema:
@@ -104,5 +103,5 @@ def _term(schema: Schema, key: int, max_terms: int) -> int:
     return (key >> 1) % max_terms if term == ABSENT and schema.counts["terms"][0] == max_terms else term
 
 
-def _erasure(terms: list[int], keys: tuple[int, ...], column: int = NO_COLUMN, number: float = 0) -> Erasure:
-    return Erasure(np.array(terms, np.int32), np.array(keys, np.uint64), column, np.float32(number))
+def _erasure(terms: list[int], column: int = NO_COLUMN, number: float = 0) -> Erasure:
+    return Erasure(np.array(terms, np.int32), column, np.float32(number))

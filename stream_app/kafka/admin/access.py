@@ -16,9 +16,10 @@ from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.ownership import GROUP_DEFAULTS
 from stream_app.kafka.topics import Cluster, control_topic, input_topics, state_topic
 from stream_app.kafka.transactions import transaction_timeout
+from stream_app.settings.section import MILLISECONDS
 
 SECONDS = 15
-DAY = 86_400_000
+DAY = MILLISECONDS["d"]
 TRIES = 5
 LARGEST_BATCH = 1_000_000  # librdkafka fills a batch of records up to this, and the topic's limit is on the batch
 READ, WRITE, DESCRIBE_CONFIGS = AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS

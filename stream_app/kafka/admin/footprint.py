@@ -12,10 +12,11 @@ from stream_app.engine.memory.limits import GIGABYTE
 from stream_app.engine.memory.store import HEADER_WORDS, KEY_BYTES, LEAST_CHARGE, TERM_WORDS, WORD_BYTES
 from stream_app.events.batch import Instances
 from stream_app.kafka.admin.findings import OK, WARNING, Finding
+from stream_app.settings.section import MILLISECONDS
 from stream_app.settings.topology import Topology
 from stream_app.state_folder import state_dir
 
-DAY = 86_400_000
+DAY = MILLISECONDS["d"]
 SHORTEST_SAMPLE = 1000  # milliseconds, for its rate to mean anything
 
 

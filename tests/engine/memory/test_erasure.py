@@ -90,7 +90,7 @@ def test_forgetting_a_value_erases_the_instances_that_held_it(resident, is_rewri
     ]
     for start in range(0, 100, 20):
         process(engine, [*cards[start : start + 20], label(start, "a")])
-    first_term = Erasure(np.zeros(1, np.int32), np.zeros(1, np.uint64), NO_COLUMN, np.float32(0))
+    first_term = Erasure(np.zeros(1, np.int32), NO_COLUMN, np.float32(0))
     by_number = first_term._replace(terms=first_term.terms[:0], column=0, number=np.float32(SECRET))
     with_another_term = first_term._replace(terms=np.array([1, 0], np.int32))  # which no instance has both of
     engine._shard.memory.forget([(0, with_another_term), (0, by_number if is_number else first_term)])
