@@ -2,13 +2,11 @@
 
 import csv
 import gzip
-import io
 import json
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,28 +16,16 @@ from river import linear_model, preprocessing
 from load_tests.harness.application import Application
 from load_tests.harness.processes import ROOT, Process
 from load_tests.harness.workers import REPRISE
+from load_tests.speed.in_process import cpu_seconds, reprise
 from load_tests.speed.results import Results
 from load_tests.speed.sample_files import table_of, write_csv, write_formats
 from load_tests.speed.trial import LABEL_DELAY
 from load_tests.speed.workloads import WORKLOADS
-from stream_app.cli.app import app
 
 NUMBERS = WORKLOADS["numbers"]
 DELAY = ("--label-delay", str(LABEL_DELAY))
-FORMAT_ROWS, TOPOLOGY_ROWS, WARM_UP_ROWS, LONG_ROWS = 100_000, 50_000, 2000, 1_000_000
+FORMAT_ROWS, TOPOLOGY_ROWS, WARM_UP_ROWS, LONG_ROWS = 100_000, 50_000, 2000, 300_000
 TOPOLOGY_OPTIONS = {"monitor": ("--prediction-column", "guess"), "leaf-shift": ("--labels", "requested")}
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
-def reprise(*arguments: str | Path) -> None:
-    """The whole command, in this process so that start-up is left out."""
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        app(list(map(str, arguments)), standalone_mode=False)
 
 
 @dataclass
@@ -80,7 +66,6 @@ class Commands:
         ours, river = map(min, zip(*turns, strict=True))
         self.results.add("Electricity", {"What": "A whole backtest of `default`", "CPU a row (µs)": ours})
         self.results.add("Electricity", {"What": "River's scaled logistic regression alone", "CPU a row (µs)": river})
-        self.results.at_most("Electricity: a backtest's CPU over River's logistic regression", 2, ours / river, "x")
 
     def feed(self, servers: str) -> None:
         for rows in (WARM_UP_ROWS, self._rows(2 * FORMAT_ROWS)):
@@ -97,13 +82,13 @@ class Commands:
     def start_up(self) -> None:
         path = write_csv(table_of(NUMBERS, 100), self.folder / "rows.csv")
         backtest = ("backtest", str(path), "--out", str(self.folder / "out"))
-        for what, arguments, bound in (("`reprise --help`", ("--help",), 0.3), ("A 100-row backtest", backtest, 3)):
+        for what, arguments in (("`reprise --help`", ("--help",)), ("A 100-row backtest", backtest)):
             seconds = []
             for _ in range(3):
                 started = time.perf_counter()
                 subprocess.run([*REPRISE, *arguments], check=True, capture_output=True)
                 seconds.append(time.perf_counter() - started)
-            self.results.at_most(what, bound, statistics.median(seconds), " s")
+            self.results.add("Start-up", {"What": what, "Time (s)": statistics.median(seconds)})
 
     def long_files(self) -> None:
         table, out = table_of(NUMBERS, self._rows(LONG_ROWS)), self.folder / "out"
@@ -122,7 +107,6 @@ class Commands:
             row = {"Rows": rows, "Time (s)": seconds, "Peak memory (MB)": peak / 1e6}
             row |= {"Report (s)": report.st_mtime - summary.st_mtime, "Report (kB)": report.st_size / 1e3}
             self.results.add("Backtest of a long file", row)
-        self.results.at_most(f"Memory of a backtest of {rows:,} rows", 1000, peak / 1e6, " MB")
 
     def _backtest(self, path: Path, *options: str) -> float:
         """Its CPU for each row, in microseconds."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Contender(NamedTuple):
     title: str
     command: Callable[[], list[str]] | None = None  # None for Reprise, whose title is its topology
     learner: str = "cheapest"
-    reads_text: bool = True
+    needs_table: bool = False  # of numbers, and of categories whose values are listed in advance
     learns: bool = True
     commit_seconds: float = 1  # Reprise and the floor commit after each batch
 
@@ -30,6 +31,9 @@ class Contender(NamedTuple):
     def is_peer(self) -> bool:
         return self.learns and not self.is_reprise
 
+    def can_run(self, workload: Workload) -> bool:
+        return not (self.needs_table and (workload.schema.texts or workload.schema.identifiers))
+
     def start(self, application: Application, workload: Workload, folder: Path) -> Process:
         if self.is_reprise:
             return application.start_worker()
@@ -39,14 +43,12 @@ class Contender(NamedTuple):
             *map(application.topic, ("instances", "labels", "predictions")),
             str(folder),
             self.learner,
+            workload.peer_learning_rate,
             self.commit_seconds,
             CHECKPOINT_SECONDS,
-            workload.class_names,
-            workload.number_names,
-            workload.category_values,
-            workload.text_names,
+            workload.schema,
         )
-        (folder / "job.json").write_text(json.dumps(job._asdict()))
+        (folder / "job.json").write_text(json.dumps(asdict(job)))
         return Process([*self.command(), str(folder / "job.json")], folder / "peer.log")
 
 
@@ -56,7 +58,7 @@ CONTENDERS = {
     "floor": Contender("The floor", environments.floor, learns=False),
     "quix": Contender("Quix Streams, River", environments.quix),
     "faust": Contender("Faust, River", environments.faust),
-    "streams": Contender("Kafka Streams, MOA DDM+NB", environments.kafka_streams, reads_text=False),
-    "quix-forest": Contender("Quix Streams, River ARF-10", environments.quix, "forest", reads_text=False),
-    "streams-forest": Contender("Kafka Streams, MOA ARF-10", environments.kafka_streams, "forest", reads_text=False),
+    "streams": Contender("Kafka Streams, MOA DDM+NB", environments.kafka_streams, needs_table=True),
+    "quix-forest": Contender("Quix Streams, River ARF-10", environments.quix, "forest", needs_table=True),
+    "streams-forest": Contender("Kafka Streams, MOA ARF-10", environments.kafka_streams, "forest", needs_table=True),
 }

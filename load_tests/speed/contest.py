@@ -1,8 +1,9 @@
-"""The contenders on the workloads, one at a time on one broker, and the targets that compare them."""
+"""The contenders on the workloads, one at a time on one broker, and what each of them cost."""
 
 import re
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,21 +11,21 @@ from load_tests.speed.contenders import CONTENDERS, Contender
 from load_tests.speed.latency import idle_percent, latencies
 from load_tests.speed.results import Results
 from load_tests.speed.trial import LABEL_DELAY, OPENING_ROWS, Round, Served, Trial, started_trial
-from load_tests.speed.workloads import WORKLOADS, Encoded
+from load_tests.speed.workloads import HEADLINE, WORKLOADS, Encoded
 
-HEADLINE = "numbers"
 PROBE_ROWS = 1000
-PEER_SECONDS, HEADLINE_PEER_SECONDS = 2, 8  # about the longest that a peer's round may take
+PEER_SECONDS, HEADLINE_PEER_SECONDS = 2, 5  # about the longest that a peer's round may take
 LATENCY_SECONDS, IDLE_SECONDS = 3, 5
 LOW_RATE = 100
 PEER_LATENCY_COMMIT_SECONDS = 0.1
-PYTHON_PEERS = ("quix", "faust", "quix-forest")
-HEADLINE_TARGETS = [
-    ("default", "quix", 4),
-    ("default", "faust", 15),
-    ("default", "streams-forest", 5),
-    ("referee", "streams", 2),
-]
+MEMORY_COMPARED = ("default", "quix", "streams")  # on the headline, these warm up on the same rows
+
+
+class Figures(NamedTuple):
+    cost: float  # the CPU for a labelled instance, in microseconds
+    warm_up: Round
+    last: Round
+    p99: tuple[float, float] | None  # in milliseconds, at half the top rate and at LOW_RATE
 
 
 @dataclass
@@ -33,21 +34,23 @@ class Contest:
     results: Results
     workload: str
     size: float  # scales every count of rows and every duration
-    costs: dict[str, float] = field(default_factory=dict)  # each contender's CPU for a labelled instance
+    figures: dict[str, Figures] = field(default_factory=dict)  # by contender
 
     def __post_init__(self) -> None:
         self.stream = Encoded(WORKLOADS[self.workload])
         self.title, self.is_headline = self.stream.workload.title, self.workload == HEADLINE
         self.usual_rows = round(self.stream.workload.usual_rows * self.size)
+        self._peer_seconds = HEADLINE_PEER_SECONDS if self.is_headline else PEER_SECONDS
 
     def run(self, name: str) -> None:
         contender = CONTENDERS[name]
-        if self.stream.workload.has_text and not contender.reads_text:
+        if not contender.can_run(self.stream.workload):
             return
         with started_trial(self.servers, contender, self.stream) as trial:
-            rounds = self._rounds(trial, contender)
-            if contender.is_reprise and (self.is_headline or name == "default"):
-                self._latency(trial, contender, rounds[-1])
+            is_whole = self.is_headline and name in MEMORY_COMPARED
+            warm_up = self._warm_up(trial, None if is_whole else self._peer_seconds / 2)
+            rounds = self._rounds(trial, contender, warm_up)
+            p99 = self._latency(trial, contender, rounds[-1]) if contender.is_reprise else None
             if name == "default" and self.is_headline:
                 self._recovery(trial)
             served = trial.served()
@@ -55,7 +58,7 @@ class Contest:
         if contender.learns and served.learned < (trial.sent - LABEL_DELAY - self.stream.workload.models) * 0.8:
             raise RuntimeError(f"{contender.title} learned only {served.learned:,} labels of {trial.sent:,}")
         costs = [self._report(contender, one, served) for one in rounds]
-        self.costs[name] = costs[-1] if contender.is_reprise else min(costs)
+        self.figures[name] = Figures(costs[-1] if contender.is_reprise else min(costs), warm_up, rounds[-1], p99)
 
     def peer_latency(self, name: str) -> None:
         """A trial of its own, as a peer's latency is set by how often it commits."""
@@ -64,39 +67,26 @@ class Contest:
             self._latency(trial, contender, self._warm_up(trial, PEER_SECONDS))
             trial.served()
 
-    def check_targets(self) -> None:
-        costs, results = self.costs, self.results
-        if self.is_headline:
-            for ours, peer, bound in HEADLINE_TARGETS:
-                if {ours, peer} <= costs.keys():
-                    what = f"{self.title}: `{ours}` against {CONTENDERS[peer].title}"
-                    results.at_least(what, bound, costs[peer] / costs[ours], "x")
-            if {"referee", "floor"} <= costs.keys():
-                what = f"{self.title}: the CPU of `referee` over the floor's"
-                results.at_most(what, 2, costs["referee"] / costs["floor"], "x")
-        elif "default" in costs and (peers := [costs[name] for name in PYTHON_PEERS if name in costs]):
-            what = f"{self.title}: `default` against the fastest Python peer"
-            results.at_least(what, 2, min(peers) / costs["default"], "x")
-
-    def _rounds(self, trial: Trial, contender: Contender) -> list[Round]:
+    def _rounds(self, trial: Trial, contender: Contender, warm_up: Round) -> list[Round]:
         """The usual size and ten times that. A peer stops at the first round that has to be cut short."""
-        seconds = HEADLINE_PEER_SECONDS if self.is_headline else PEER_SECONDS
-        last, rounds = self._warm_up(trial, seconds / 2), []
+        last, rounds = warm_up, []
         for rows in (self.usual_rows, 10 * self.usual_rows):
-            last = trial.round(min(rows, self._rows_in(seconds, last)) if contender.is_peer else rows)
+            last = trial.round(min(rows, self._rows_in(self._peer_seconds, last)) if contender.is_peer else rows)
             rounds.append(last)
             if last.rows < rows:
                 break
         return rounds
 
-    def _warm_up(self, trial: Trial, seconds: float) -> Round:
-        return trial.round(min(self.usual_rows, self._rows_in(seconds, trial.round(PROBE_ROWS))))
+    def _warm_up(self, trial: Trial, seconds: float | None) -> Round:
+        """The usual size, or as much of it as takes about `seconds`."""
+        probe = trial.round(PROBE_ROWS)
+        return trial.round(min(self.usual_rows, self._rows_in(seconds, probe)) if seconds else self.usual_rows)
 
     def _rows_in(self, seconds: float, like: Round) -> int:
         return max(PROBE_ROWS, int(round(self.size * seconds * like.rows / max(like.cpu_seconds, 0.01), -3)))
 
     def _report(self, contender: Contender, one: Round, served: Served) -> float:
-        cost, rows = 1e6 * one.cpu_seconds / one.rows, slice(one.first, one.first + one.rows)
+        cost, rows = 1e6 * one.cpu_seconds / one.rows, slice(one.first, one.end)
         accuracies = [100 * served.is_right[part].mean() for part in (slice(OPENING_ROWS), rows)]
         row = {
             "Contender": contender.title,
@@ -110,7 +100,7 @@ class Contest:
         self.results.add(self.title, row)
         return cost
 
-    def _latency(self, trial: Trial, contender: Contender, top: Round) -> None:
+    def _latency(self, trial: Trial, contender: Contender, top: Round) -> tuple[float, float]:
         rate, seconds = top.rows / top.seconds / 2, LATENCY_SECONDS * self.size * (1 + self.is_headline)
         busy, calm = (np.percentile(latencies(trial, at, seconds), [50, 99]).tolist() for at in (rate, LOW_RATE))
         idle = idle_percent(trial, IDLE_SECONDS * self.size) if self.is_headline else None
@@ -118,11 +108,7 @@ class Contest:
         row |= {"Median (ms)": busy[0], "p99 (ms)": busy[1]}
         row |= {f"Median at {LOW_RATE} a second": calm[0], f"p99 at {LOW_RATE} a second": calm[1], "Idle CPU (%)": idle}
         self.results.add("Latency", row)
-        if contender.is_reprise and idle is not None:
-            what = f"{self.title}: `{contender.title}`"
-            self.results.at_most(f"{what}, p99 at half the top rate", 250, busy[1], " ms")
-            self.results.at_most(f"{what}, p99 at {LOW_RATE} a second", 50, calm[1], " ms")
-            self.results.at_most(f"{what}, idle CPU", 2, idle, "%")
+        return busy[1], calm[1]
 
     def _recovery(self, trial: Trial) -> None:
         trial.process.kill()

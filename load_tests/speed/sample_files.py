@@ -9,7 +9,8 @@ import orjson
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from load_tests.speed.workloads import BLOCK, Workload
+from load_tests.speed.generators import BLOCK
+from load_tests.speed.workloads import Workload
 
 
 def table_of(workload: Workload, rows: int) -> pa.Table:
@@ -37,8 +38,8 @@ def write_formats(workload: Workload, rows: int, folder: Path) -> dict[str, Path
         shutil.copyfileobj(plain, packed)
     paths["JSON Lines"].write_bytes(b"".join(orjson.dumps(row) + b"\n" for row in table.to_pylist()))
     parquet.write_table(table, paths["Parquet"])
-    header = ["@relation rows", *(f"@attribute {name} numeric" for name in workload.number_names)]
-    header += [f"@attribute label {{{','.join(workload.class_names)}}}", "@data", ""]
+    header = ["@relation rows", *(f"@attribute {name} numeric" for name in workload.schema.numbers)]
+    header += [f"@attribute label {{{','.join(workload.schema.classes)}}}", "@data", ""]
     paths["ARFF"].write_bytes("\n".join(header).encode() + _lines(table, ","))
     return paths
 

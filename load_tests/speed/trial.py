@@ -31,6 +31,10 @@ class Round(NamedTuple):
     cpu_seconds: float
     memory_bytes: int
 
+    @property
+    def end(self) -> int:
+        return self.first + self.rows
+
 
 class Served(NamedTuple):
     is_right: np.ndarray  # for each row
@@ -100,12 +104,12 @@ class Trial:
 
     def served(self) -> Served:
         """Fails unless there is one committed prediction for each instance, in order."""
-        right, written, versions, classes = [], [], {}, self.stream.classes
+        right, written, versions, stream = [], [], {}, self.stream
         for row, record in enumerate(self.application.records("predictions", self.sent)):
             prediction = orjson.loads(record.value())
-            if row >= self.sent or prediction["id"] != str(row):
+            if row >= self.sent or prediction["id"].encode() != stream.keys[row]:
                 raise RuntimeError(f"Prediction {row:,} of {self.sent:,} is for the instance {prediction['id']}")
-            right.append(prediction["label"] == classes[row])
+            right.append(prediction["label"] == stream.classes[row])
             written.append(record.timestamp()[1])
             versions[prediction["model"]] = prediction["version"]
         return Served(np.array(right), np.array(written) / 1000, sum(versions.values()))

@@ -1,111 +1,60 @@
-"""Seeded streams without end. Each has four concepts that take turns, and one label in twenty is wrong."""
+"""Seeded streams without end, and their records."""
 
-import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 import orjson
 
-BLOCK = 5000
-CONCEPTS = 4
+from load_tests.scale.ids import uuids
+from load_tests.speed.generators import (
+    BLOCK,
+    CONCEPTS,
+    Embeddings,
+    Generator,
+    Mail,
+    Payments,
+    Shape,
+    Table,
+    Tickets,
+    event_times,
+)
+from load_tests.speed.peers.job import Schema
+
 CONCEPT_LENGTH = 20_000  # instances of each model
-NOISE = 0.05
-VOCABULARY, TOPIC_WORDS, SUBJECT_WORDS, BODY_WORDS = 30_000, 200, 6, 120
 
 
 @dataclass(frozen=True)
-class Workload:
+class Workload(Shape):
     title: str
     usual_rows: int
-    numbers: int = 0
-    categories: tuple[int, ...] = ()  # how many values each has
-    has_text: bool = False
-    classes: int = 2
+    generator: type[Generator] = Table
     models: int = 1
+    has_uuids: bool = False  # otherwise the id is the row
+    peer_learning_rate: float = 0.01  # River's default, which is too low for inputs of about unit length
 
     @cached_property
-    def class_names(self) -> list[str]:
-        return [f"class{index}" for index in range(self.classes)]
-
-    @cached_property
-    def number_names(self) -> list[str]:
-        return [f"x{index}" for index in range(self.numbers)]
-
-    @cached_property
-    def category_values(self) -> dict[str, list[str]]:
-        return {f"kind{at}": [f"v{value}" for value in range(size)] for at, size in enumerate(self.categories)}
-
-    @property
-    def text_names(self) -> list[str]:
-        return ["subject", "body"] if self.has_text else []
+    def schema(self) -> Schema:
+        return self.generator(self, np.random.default_rng(0)).schema
 
     def blocks(self) -> Iterator[tuple[list[dict[str, Any]], list[str]]]:
         """The features and the classes of BLOCK rows at a time."""
         random = np.random.default_rng(0)
-        names = [*self.number_names, *self.category_values, *self.text_names]
-        maker = _Mail(self, random) if self.has_text else _Table(self, random)
-        start = 0
-        while True:
-            concepts = np.arange(start, start + BLOCK) // (CONCEPT_LENGTH * self.models) % CONCEPTS
-            columns, classes = maker.block(concepts)
-            wrong = (classes + random.integers(1, self.classes, BLOCK)) % self.classes
-            classes = np.where(random.random(BLOCK) < NOISE, wrong, classes)
-            features = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-            yield features, [self.class_names[index] for index in classes.tolist()]
-            start += BLOCK
-
-
-class _Table:
-    """The class has the highest score: a weighted sum of the features and of one product of two numbers."""
-
-    def __init__(self, workload: Workload, random: np.random.Generator) -> None:
-        self._workload, self._random = workload, random
-        self._scales = 10 ** random.uniform(0, 2, workload.numbers)
-        self._weights = random.normal(size=(CONCEPTS, workload.numbers + 1, workload.classes))
-        self._weights[:, -1] *= np.sqrt(workload.numbers) / 2
-        self._effects = [random.normal(size=(CONCEPTS, size, workload.classes)) for size in workload.categories]
-
-    def block(self, concepts: np.ndarray) -> tuple[list[list[Any]], np.ndarray]:
-        numbers = self._random.normal(size=(BLOCK, self._workload.numbers))
-        terms = np.column_stack([numbers, numbers[:, 0] * numbers[:, 1]])
-        scores = (terms @ self._weights)[concepts, np.arange(BLOCK)]
-        columns = ((numbers + 1) * self._scales).round(3).T.tolist()
-        for values, effects in zip(self._workload.category_values.values(), self._effects, strict=True):
-            chosen = _zipf(self._random, len(values), BLOCK)
-            scores += effects[concepts, chosen]
-            columns.append(np.array(values, object)[chosen].tolist())
-        return columns, scores.argmax(axis=1)
-
-
-class _Mail:
-    """A tenth of a mail's words belong to one of eight topics, and the concept says which class each topic has."""
-
-    def __init__(self, workload: Workload, random: np.random.Generator) -> None:
-        self._random = random
-        letters = random.choice(list(string.ascii_lowercase), (VOCABULARY, 9)).tolist()
-        lengths = random.integers(3, 10, VOCABULARY).tolist()
-        self._words = np.array(["".join(word[:length]) for word, length in zip(letters, lengths, strict=True)], object)
-        self._topics = random.integers(VOCABULARY, size=(8, TOPIC_WORDS))
-        self._classes = np.array([random.permutation(8) % workload.classes for _ in range(CONCEPTS)])
-
-    def block(self, concepts: np.ndarray) -> tuple[list[list[Any]], np.ndarray]:
-        random, shape = self._random, (BLOCK, SUBJECT_WORDS + BODY_WORDS)
-        topics = random.integers(len(self._topics), size=BLOCK)
-        own = self._topics[topics[:, None], _zipf(random, TOPIC_WORDS, shape)]
-        words = self._words[np.where(random.random(shape) < 0.1, own, _zipf(random, VOCABULARY, shape))]
-        parts = words[:, :SUBJECT_WORDS], words[:, SUBJECT_WORDS:]
-        return [list(map(" ".join, part.tolist())) for part in parts], self._classes[concepts, topics]
-
-
-def _zipf(random: np.random.Generator, values: int, shape: Any) -> np.ndarray:
-    return ((values + 1) ** random.random(shape)).astype(int) - 1
+        generator, names = self.generator(self, random), self.schema.classes
+        for start in count(0, BLOCK):
+            rows = np.arange(start, start + BLOCK)
+            columns, classes = generator.block(rows, rows // (CONCEPT_LENGTH * self.models) % CONCEPTS)
+            wrong = (classes + random.integers(1, len(names), BLOCK)) % len(names)
+            classes = np.where(random.random(BLOCK) < generator.noise, wrong, classes)
+            features = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            yield features, [names[index] for index in classes.tolist()]
 
 
 class Encoded:
-    """A workload as records, made when first wanted and then kept for the next contender. The id is the row."""
+    """A workload as records, made when first wanted and then kept for the next contender. The key is the id."""
 
     def __init__(self, workload: Workload) -> None:
         self.workload, self._blocks = workload, workload.blocks()
@@ -115,12 +64,17 @@ class Encoded:
         self.classes: list[str] = []
 
     def reach(self, rows: int) -> None:
+        workload = self.workload
         while len(self.keys) < rows:
-            for features, label in zip(*next(self._blocks), strict=True):
-                key, model = str(len(self.keys)), f"m{len(self.keys) % self.workload.models}"
-                self.keys.append(key.encode())
-                self.instances.append(_compact({"id": key, "model": model, "features": features}))
-                self.labels.append(_compact({"id": key, "model": model, "label": label}))
+            block = range(len(self.keys), len(self.keys) + BLOCK)
+            keys = uuids(np.array(block)) if workload.has_uuids else (b"%d" % row for row in block)
+            for row, key, features, label in zip(block, keys, *next(self._blocks), strict=True):
+                names = {"id": key.decode(), "model": f"m{row % workload.models}"}
+                # The records' timestamps are the run's, against which a time field's age would only ever change.
+                time = {"event_time_ms": event_times(row)} if workload.schema.times else {}
+                self.keys.append(key)
+                self.instances.append(_compact({**names, **time, "features": features}))
+                self.labels.append(_compact({**names, "label": label}))
                 self.classes.append(label)
 
 
@@ -129,11 +83,18 @@ def _compact(document: dict[str, Any]) -> bytes:
     return bytes(memoryview(orjson.dumps(document)))
 
 
+HEADLINE = "numbers"
 WORKLOADS = {
     "numbers": Workload("8 numbers", 100_000, numbers=8),
-    "wide": Workload("200 numbers", 8_000, numbers=200),
-    "mixed": Workload("Mixed categories", 25_000, numbers=6, categories=(3, 7, 12, 50, 300, 2000)),
-    "mail": Workload("Mail", 8_000, has_text=True),
+    "wide": Workload("200 numbers", 6_000, numbers=200),
+    "mixed": Workload("Mixed categories", 20_000, numbers=6, categories=(3, 7, 12, 50, 300, 2000)),
+    "mail": Workload("Mail", 6_000, Mail),
     "classes": Workload("40 classes", 10_000, numbers=16, classes=40),
+    "two-classes": Workload("2 classes", 10_000, numbers=16),
     "models": Workload("1,000 models", 25_000, numbers=8, models=1000),
+    "payments": Workload("Raw payments", 20_000, Payments, has_uuids=True),
+    "tickets": Workload("Tickets in 77 queues", 4_000, Tickets, has_uuids=True, peer_learning_rate=0.5),
+    "embeddings": Workload(
+        "768-wide embeddings", 1_500, Embeddings, has_uuids=True, peer_learning_rate=0.5, numbers=768, classes=10
+    ),
 }

@@ -19,8 +19,8 @@ def main() -> None:
     producer = Producer(common | writing | {"linger.ms": 50, "batch.num.messages": 100_000})
     producer.init_transactions()
     consumer.subscribe([job.instances, job.labels])
-    shares = dict.fromkeys(job.classes[:10], 0.123456)
-    instances, predictions, label, version = job.instances, job.predictions, job.classes[0], 0
+    shares = dict.fromkeys(job.schema.classes[:10], 0.123456)
+    instances, predictions, label, version = job.instances, job.predictions, job.schema.classes[0], 0
     gc.freeze()
     gc.set_threshold(500_000)
     while True:

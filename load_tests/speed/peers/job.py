@@ -2,11 +2,23 @@
 
 import json
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Schema:
+    classes: list[str]
+    numbers: list[str] = field(default_factory=list)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    identifiers: list[str] = field(default_factory=list)  # categories with too many values to list
+    times: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    vectors: dict[str, int] = field(default_factory=dict)  # the width of each
+
+
+@dataclass(frozen=True)
+class Job:
     servers: str
     name: str
     instances: str
@@ -14,13 +26,12 @@ class Job(NamedTuple):
     predictions: str
     folder: str
     learner: str  # cheapest or forest
+    learning_rate: float
     commit_seconds: float
     checkpoint_seconds: float
-    classes: list[str]
-    numbers: list[str]
-    categories: dict[str, list[str]]
-    texts: list[str]
+    schema: Schema
 
 
 def given_job() -> Job:
-    return Job(**json.loads(Path(sys.argv[1]).read_text()))
+    given = json.loads(Path(sys.argv[1]).read_text())
+    return Job(**given | {"schema": Schema(**given["schema"])})

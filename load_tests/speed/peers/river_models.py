@@ -3,82 +3,92 @@
 import heapq
 import pickle
 import time
+from datetime import datetime
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from river import feature_extraction, forest, linear_model, naive_bayes, preprocessing
+from river import feature_extraction, forest, linear_model, multiclass, optim, preprocessing
 
-from load_tests.speed.peers.job import Job
+from load_tests.speed.peers.job import Job, Schema
 
 Features = dict[str, Any]
 
 
-class Softmax:
-    def __init__(self, job: Job) -> None:
-        self.job, self.scaler, self.model = job, preprocessing.StandardScaler(), linear_model.SoftmaxRegression()
+class Encoder:
+    """Numbers and the hour are scaled, categories are one-hot, words are counted, and a vector is taken as it is."""
 
-    def predict(self, features: Features) -> dict[Any, float]:
-        return self.model.predict_proba_one(self.encoded(features, learn=True))
-
-    def learn(self, features: Features, label: Any) -> None:
-        self.model.learn_one(self.encoded(features), label)
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self.scaler = schema, preprocessing.StandardScaler()
+        self.bag = feature_extraction.BagOfWords(strip_accents=False)
+        self.one_hot = [*schema.categories, *schema.identifiers]
 
     def encoded(self, features: Features, learn: bool = False) -> Features:
-        categories = self.job.categories
-        numbers = {name: features[name] for name in self.job.numbers} if categories else features
+        schema = self.schema
+        if schema.texts:
+            return self.bag.transform_one(" ".join(features[name] for name in schema.texts))
+        if schema.vectors:
+            [vector] = features.values()
+            return dict(enumerate(vector))
+        numbers = (
+            features if len(features) == len(schema.numbers) else {name: features[name] for name in schema.numbers}
+        )
+        for name in schema.times:
+            numbers[name] = datetime.fromisoformat(features[name]).hour
         if learn:
             self.scaler.learn_one(numbers)
         encoded = self.scaler.transform_one(numbers)
-        for name in categories:
+        for name in self.one_hot:
             encoded[f"{name}={features[name]}"] = 1.0
         return encoded
 
 
-class Logistic(Softmax):
+class Logistic:
+    """On mail it costs a fraction of what MultinomialNB does."""
+
     def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        self.model = linear_model.LogisticRegression()
+        self.encoder, self.classes = Encoder(job.schema), job.schema.classes
+        self.model = linear_model.LogisticRegression(optim.SGD(job.learning_rate))
 
     def predict(self, features: Features) -> dict[Any, float]:
-        share = float(self.model.predict_proba_one(self.encoded(features, learn=True))[True])
-        return {self.job.classes[0]: 1 - share, self.job.classes[1]: share}
+        share = float(self.model.predict_proba_one(self.encoder.encoded(features, learn=True))[True])
+        return {self.classes[0]: 1 - share, self.classes[1]: share}
 
     def learn(self, features: Features, label: Any) -> None:
-        self.model.learn_one(self.encoded(features), label == self.job.classes[1])
+        self.model.learn_one(self.encoder.encoded(features), label == self.classes[1])
 
 
-class Words:
+class OneVersusRest:
+    """A logistic regression for each class costs less than River's SoftmaxRegression, which is plain Python."""
+
     def __init__(self, job: Job) -> None:
-        self.texts, self.model = job.texts, naive_bayes.MultinomialNB()
-        self.bag = feature_extraction.BagOfWords(strip_accents=False)
+        self.encoder = Encoder(job.schema)
+        self.model = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(optim.SGD(job.learning_rate)))
 
     def predict(self, features: Features) -> dict[Any, float]:
-        return self.model.predict_proba_one(self.counted(features))
+        return self.model.predict_proba_one(self.encoder.encoded(features, learn=True))
 
     def learn(self, features: Features, label: Any) -> None:
-        self.model.learn_one(self.counted(features), label)
-
-    def counted(self, features: Features) -> Features:
-        return self.bag.transform_one(" ".join(features[name] for name in self.texts))
+        self.model.learn_one(self.encoder.encoded(features), label)
 
 
 class Forest:
     def __init__(self, job: Job) -> None:
-        self.model = forest.ARFClassifier(n_models=10, nominal_attributes=list(job.categories), seed=0)
+        self.model = forest.ARFClassifier(n_models=10, nominal_attributes=list(job.schema.categories), seed=0)
+        self.flat = Encoder(job.schema).encoded if job.schema.vectors else None
 
     def predict(self, features: Features) -> dict[Any, float]:
-        return self.model.predict_proba_one(features)
+        return self.model.predict_proba_one(self.flat(features) if self.flat else features)
 
     def learn(self, features: Features, label: Any) -> None:
-        self.model.learn_one(features, label)
+        self.model.learn_one(self.flat(features) if self.flat else features, label)
 
 
 class Models:
     """A model for each name. They are saved to a local file now and then, outside the transaction."""
 
     def __init__(self, job: Job) -> None:
-        cheapest = Words if job.texts else Logistic if len(job.classes) == 2 else Softmax
+        cheapest = Logistic if len(job.schema.classes) == 2 else OneVersusRest
         self._job, self._kind = job, Forest if job.learner == "forest" else cheapest
         self._models: dict[str, Any] = {}
         self._versions: dict[str, int] = {}

@@ -33,23 +33,37 @@ final class MoaModels {
 
     MoaModels(JsonNode job) {
         this.job = job;
-        classes = texts(job.get("classes"));
+        JsonNode schema = job.get("schema");
+        classes = texts(schema.get("classes"));
         List<Attribute> attributes = new ArrayList<>();
-        texts(job.get("numbers")).forEach(name -> attributes.add(new Attribute(name)));
-        job.get("categories").properties().forEach(it -> attributes.add(new Attribute(it.getKey(), texts(it.getValue()))));
+        texts(schema.get("numbers")).forEach(name -> attributes.add(new Attribute(name)));
+        schema.get("categories").properties().forEach(it -> attributes.add(new Attribute(it.getKey(), texts(it.getValue()))));
         attributes.forEach(attribute -> columns.put(attribute.name(), columns.size()));
+        for (var vector : schema.get("vectors").properties()) {
+            columns.put(vector.getKey(), attributes.size());
+            for (int place = 0; place < vector.getValue().asInt(); place++) {
+                attributes.add(new Attribute(vector.getKey() + "." + place));
+            }
+        }
         attributes.add(new Attribute("label", classes));
         header = new InstancesHeader(new Instances("job", attributes, 0));
-        header.setClassIndex(columns.size());
+        header.setClassIndex(attributes.size() - 1);
     }
 
     /** Reads an object of features. The last place is left for the class. */
     double[] read(JsonParser json) throws IOException {
-        double[] values = new double[columns.size() + 1];
+        double[] values = new double[header.numAttributes()];
         for (String name; (name = json.nextFieldName()) != null; ) {
             int column = columns.get(name);
-            boolean isNumber = json.nextToken().isNumeric();
-            values[column] = isNumber ? json.getDoubleValue() : header.attribute(column).indexOfValue(json.getText());
+            switch (json.nextToken()) {
+                case VALUE_STRING -> values[column] = header.attribute(column).indexOfValue(json.getText());
+                case START_ARRAY -> {
+                    while (json.nextToken().isNumeric()) {
+                        values[column++] = json.getDoubleValue();
+                    }
+                }
+                default -> values[column] = json.getDoubleValue();
+            }
         }
         return values;
     }
@@ -59,7 +73,7 @@ final class MoaModels {
             Model model = new Model();
             boolean isForest = job.get("learner").asText().equals("forest");
             model.classifier = isForest ? new AdaptiveRandomForest() : new DriftDetectionMethodClassifier();
-            model.classifier.getOptions().setViaCLIString(isForest ? "-s 10" : "-l bayes.NaiveBayes -d DDM");
+            model.classifier.getOptions().setViaCLIString(isForest ? "-s 10" : "-l RescaledNaiveBayes -d DDM");
             model.classifier.prepareForUse();
             model.classifier.setModelContext(header);
             return model;
