@@ -12,10 +12,10 @@ def test_the_benchmark_measures_a_worker_beside_the_floor(servers, tmp_path):
     assert run.returncode == 0, run.stderr
     rows = json.loads((tmp_path / "speed.json").read_text())["Mixed categories"]
     sizes = [(row["Contender"], row["Rows"]) for row in rows]
-    assert sizes == [("referee", 2500), ("referee", 25_000), ("The floor", 2500), ("The floor", 25_000)]
+    assert sizes == [("referee", 2000), ("referee", 20_000), ("The floor", 2000), ("The floor", 20_000)]
     assert rows[1]["Accuracy, these rows (%)"] > 60
     assert rows[1]["CPU a row (µs)"] > 0
-    assert "| referee | 25,000 |" in run.stdout
+    assert "| referee | 20,000 |" in run.stdout
 
 
 def test_the_benchmark_follows_uuids_and_judges_default(servers, tmp_path):
