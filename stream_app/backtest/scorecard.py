@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown, single
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, fast_kernel, grown, single
 from stream_app.core.decisions import PROBABILITY_SCALE
 from stream_app.engine.quality.class_windows import (
     EARLIER,
@@ -59,7 +58,7 @@ class Answers(NamedTuple):
         return (self.classes == NO_NAME) & (self.starts[1:] == self.starts[:-1])
 
 
-@whole
+@fast_kernel
 def _rank(
     windows: Array, totals: Array, answers: Answers, truths: Array, first: int, classes: int, losses: Array
 ) -> None:

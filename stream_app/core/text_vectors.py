@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, inline_kernel
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, inline_kernel, part
 
 DIMENSIONS = 256  # 128 would halve the bytes, and cost two points on short tickets
 PACKED = DIMENSIONS // 4

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.compiled.hashing import ABSENT, look_up
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.instance_records import NO_CLASS, THE_CARRIED, THE_DENIED, is_denial, keep_share
 from stream_app.core.state.layout import RecordArray
 from stream_app.core.steps import insert_ranked

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, inline_kernel, kernel
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Array, Record, fast_kernel, inline_kernel, kernel, part
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, is_denial
 from stream_app.core.steps import LEARN, MOST_INDICATORS, PREDICT
 from stream_app.engine.carried import CarriedArrays, describe_carried, keep_carried_runners_up, meet
@@ -130,7 +129,7 @@ def _place_extras(store: Store, arrays: StepArrays, place: int, used: int) -> in
     return used + step.extra_count
 
 
-@whole
+@fast_kernel
 def write_steps(
     matches: Array,
     order: Array,
@@ -172,7 +171,7 @@ def write_steps(
         arrays.rankings[place, 0].label = NO_CLASS
 
 
-@whole
+@fast_kernel
 def keep_extras(store: Store, steps: Array, extras: Array) -> None:
     for step in steps:
         if step.kind == PREDICT and step.extra_count > 0:

@@ -5,8 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, single
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, Record, fast_kernel, single
 from stream_app.core.erasure import Erasure, erased
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import Shape
@@ -62,7 +61,7 @@ class MonitorModel(NamedTuple):
 LAYOUT = Fields(model=MonitorModel, reported=REPORTER_LAYOUT)
 
 
-@whole
+@fast_kernel
 def _advance(model: MonitorModel, batch: StepBatch, start: int, stop: int) -> tuple[int, int]:
     """Returns the index of the first step not done, and why it stopped there."""
     for index in range(start, stop):

@@ -5,9 +5,13 @@ another file. So the folder is named after the text of the kernel's module and o
 it imports, directly or not. A constant that a kernel uses must live in such a module.
 """
 
+import fcntl
 import functools
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +43,7 @@ def _compiled_imports(path: Path) -> list[Path]:
 
 @functools.cache
 def fingerprint(path: Path) -> str:
-    modules = [Path(__file__).with_name("kernels.py"), path]
+    modules = [*sorted(Path(__file__).parent.glob("*.py")), path]
     for module in modules:
         modules += [found for found in dict.fromkeys(_compiled_imports(module)) if found not in modules]
     checks_bounds = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
@@ -69,3 +73,31 @@ def install() -> None:
     if __name__ not in others:
         os.environ["NUMBA_CACHE_LOCATOR_CLASSES"] = f"{__name__}.SourceLocator,{others}"
         numba.core.config.reload_config()
+
+
+def enable(dispatcher: Any) -> None:
+    """Of processes that miss the same kernel, one compiles it, and the others wait and then load it."""
+    dispatcher.enable_caching()
+    cache, load_or_compile = dispatcher._cache, dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        if cache._index_key(signature, dispatcher.targetctx.codegen()) in cache._cache_file._load_index():
+            return load_or_compile(signature)
+        cache._impl.locator.ensure_cache_path()
+        with Path(cache.cache_path, f"{dispatcher.__name__}.lock").open("w") as lock, _without_collection():
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return load_or_compile(signature)
+
+    dispatcher.compile = compile_once
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, which the collector would go through again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

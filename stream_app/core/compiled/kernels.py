@@ -9,31 +9,40 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload
 
-from stream_app.core.compiled import cache
+from stream_app.core.compiled import cache, references  # noqa: F401
 from stream_app.core.compiled.arrays import IS_INTERPRETED
+from stream_app.core.compiled.linking import CalleeCompiler, EntryCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+CALLEE_OPTIONS = OPTIONS | {"pipeline_class": CalleeCompiler}
+FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 cache.install()
 
 
 class _Kernel(functools.partial[Any]):
-    """Compiled apart for Python and for other kernels, which have no use for the slow-to-compile argument unpacking."""
+    """What Python calls. Numba would link a bare dispatcher into other kernels, argument unpacking and all."""
 
     def __init__(self, from_python: Any) -> None:
         self.py_func = from_python.py_func
-        self._from_kernels = numba.jit(**from_python.targetoptions | {"no_cpython_wrapper": True})(self.py_func)
-        self._numba_type_ = self._from_kernels._numba_type_
         functools.update_wrapper(self, self.py_func)
+
+
+def _let_kernels_call(name: Any, function: Function, **options: Any) -> Function:
+    overload(name, jit_options=CALLEE_OPTIONS | options, strict=False)(lambda *arguments, **keywords: function)
+    return cast(Function, name)
 
 
 def _compile(function: Function, **options: Any) -> Function:
     if IS_INTERPRETED:
         return function
-    options |= {"_nrt": False, "no_cfunc_wrapper": True}
-    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
-    return cast(Function, compiled if "inline" in options else _Kernel(compiled))
+    from_python = numba.njit(pipeline_class=EntryCompiler, **OPTIONS, **options)(function)
+    cache.enable(from_python)
+    return from_python if "inline" in options else _let_kernels_call(_Kernel(from_python), function, **options)
 
 
 def kernel(function: Function) -> Function:
@@ -52,7 +61,12 @@ def view_kernel(function: Function) -> Function:
 
 def fast_kernel(function: Function) -> Function:
     """Lets the compiler reorder sums so that loops vectorise. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=FAST_MATH)
+
+
+def part(function: Function) -> Function:
+    """Part of a `fast_kernel`. Called from Python it is plain Python, so it may be a method."""
+    return _let_kernels_call(function, function, fastmath=FAST_MATH)
 
 
 def unchecked(compiled: Function) -> Function:
@@ -62,6 +76,6 @@ def unchecked(compiled: Function) -> Function:
     """
     if IS_INTERPRETED:
         return compiled
-    versions = getattr(compiled, "func", compiled).overloads  # type: ignore[union-attr]
+    versions = compiled.func.overloads  # type: ignore[attr-defined]
     # An ordered dict's own `values` hashes each key, which here is every argument's type.
     return next(iter(dict.values(versions))).entry_point if len(versions) == 1 else compiled

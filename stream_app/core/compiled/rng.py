@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_app.core.compiled import Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled.kernels import part
 
 
 @part

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, fast_kernel
 from stream_app.core.instance_records import OUTCOME
 from stream_app.core.state.layout import require
 from stream_app.engine.memory import index, payloads
@@ -69,7 +68,7 @@ def _lengths(contents: Array) -> Array:
     return words_for(sizes[0]) + sizes[1] + TERM_WORDS * sizes[2] + words_for(2 * sizes[3])
 
 
-@whole
+@fast_kernel
 def _read_payloads(store: Store, slots: Array, words: Array) -> None:
     at = 0
     for slot in slots:
@@ -77,7 +76,7 @@ def _read_payloads(store: Store, slots: Array, words: Array) -> None:
         at += payload_words(store.contents[slot])
 
 
-@whole
+@fast_kernel
 def _keys(contents: Array, words: Array, shards: int, keys: Array, counting: Array) -> None:
     at = 0
     for row in range(len(contents)):
@@ -88,7 +87,7 @@ def _keys(contents: Array, words: Array, shards: int, keys: Array, counting: Arr
         at += payload_words(content)
 
 
-@whole
+@fast_kernel
 def _adopt(store: Store, instance_records: Array, outcomes: Array, contents: Array, words: Array) -> None:
     at = 0
     for row in range(len(contents)):

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, record
 from stream_app.engine.memory import payloads
 from stream_app.engine.memory.join_state import GOES_ON, NEEDS_NAMES, NEEDS_ROOM, JoinInput, JoinState, enter, new_slot
 from stream_app.engine.memory.store import WORD_BYTES, Store, has_room, words_for

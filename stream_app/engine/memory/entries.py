@@ -6,9 +6,8 @@ The top of its key says which block holds it, so finding an entry takes one smal
 
 import numpy as np
 
-from stream_app.core.compiled import Array
+from stream_app.core.compiled import Array, fast_kernel, part
 from stream_app.core.compiled.hashing import GOLDEN_RATIO, HALF, MIXER
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.engine.memory import index, payloads
 from stream_app.engine.memory.store import (
     CONTENT,
@@ -47,7 +46,7 @@ def _checksum(words: Array) -> int:
     return np.uint32(total >> HALF)  # type: ignore[return-value]
 
 
-@whole
+@fast_kernel
 def oldest_slots(store: Store, number: int, most_bytes: int, slots: Array) -> int:
     """Fill `slots` from the head of a list, to just over `most_bytes`. Returns their count."""
     slot, count, size = store.lists[number].head, 0, 0
@@ -57,7 +56,7 @@ def oldest_slots(store: Store, number: int, most_bytes: int, slots: Array) -> in
     return count
 
 
-@whole
+@fast_kernel
 def words_of(store: Store, slots: Array) -> int:
     words = 0
     for slot in slots:
@@ -65,7 +64,7 @@ def words_of(store: Store, slots: Array) -> int:
     return words
 
 
-@whole
+@fast_kernel
 def write_entries(store: Store, slots: Array, words: Array, block_ends: Array, keys: Array) -> None:
     """`words` has room for each block's checksum too, `block_ends` starts as zeros, and `keys` may be empty."""
     for slot in slots:
@@ -92,7 +91,7 @@ def write_entries(store: Store, slots: Array, words: Array, block_ends: Array, k
         start = block_ends[block]
 
 
-@whole
+@fast_kernel
 def find_entries(
     words: Array, block_ends: Array, hashes: Array, content: Array, starts: Array, blocks: Array
 ) -> tuple[int, int, int]:
@@ -133,7 +132,7 @@ def read_entry(store: Store, entry: Array, number: int) -> int:
     return slot
 
 
-@whole
+@fast_kernel
 def read_entries(store: Store, words: Array, starts: Array, number: int, are_new: bool) -> None:
     """Those that `are_new` to the shard are added to its totals."""
     for start in starts:
@@ -142,7 +141,7 @@ def read_entries(store: Store, words: Array, starts: Array, number: int, are_new
             count_in(store, slot, 1)
 
 
-@whole
+@fast_kernel
 def move_slots(store: Store, slots: Array, number: int) -> None:
     """To another list, with no change to their queue. DROPPED is for those that are now on disk."""
     for slot in slots:
@@ -152,7 +151,7 @@ def move_slots(store: Store, slots: Array, number: int) -> None:
             index.remove(store, slot)
 
 
-@whole
+@fast_kernel
 def free_dropped(store: Store) -> int:
     """Returns the bytes of the entries that have never been on disk."""
     while store.lists[DROPPED].size > 0:
@@ -163,7 +162,7 @@ def free_dropped(store: Store) -> int:
     return newest
 
 
-@whole
+@fast_kernel
 def read_slot(store: Store, slot: int) -> tuple[int, int]:
     """Puts its payload in `store.words`. Returns their count, and the id's length."""
     count = payload_words(store.contents[slot])

@@ -6,8 +6,7 @@ is read, and its segment is rewritten later.
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Array, fast_kernel, part, record
 from stream_app.core.erasure import Erasure
 from stream_app.engine.memory import payloads
 from stream_app.engine.memory.store import FREE, TERM_WORDS, Store, feature_words, payload_words, words_for
@@ -70,7 +69,7 @@ def erase_if_forgotten(store: Store, slot: int, forgotten: Array) -> bool:
     return False
 
 
-@whole
+@fast_kernel
 def erase_in_ram(store: Store, forgotten: Array) -> None:
     for slot in range(store.usage[0].slots):
         if store.links[slot].list != FREE:

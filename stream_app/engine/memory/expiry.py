@@ -1,6 +1,6 @@
 """What leaves short-term memory, or stops waiting, because of a bound or an age."""
 
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import part
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.engine.memory.join_state import (
     FINISHED,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, fast_kernel, record
 from stream_app.engine.memory import index, payloads, segment_index
 from stream_app.engine.memory.entries import read_entry
 from stream_app.engine.memory.erasure import erase_if_forgotten
@@ -26,7 +25,7 @@ FETCHED = record(
 )
 
 
-@whole
+@fast_kernel
 def keys_of_events(incoming: JoinInput, default_owner: int, qualified_too: bool, keys: Array) -> int:
     count = 0
     for at in range(len(incoming.events)):
@@ -41,17 +40,17 @@ def keys_of_events(incoming: JoinInput, default_owner: int, qualified_too: bool,
     return count
 
 
-@whole
+@fast_kernel
 def search_index(on_disk: SegmentIndex, keys: Array, places: Array, found_keys: Array) -> int:
     return segment_index.search(on_disk, keys, places, found_keys)
 
 
-@whole
+@fast_kernel
 def add_to_index(on_disk: SegmentIndex, keys: Array, place: int) -> int:
     return segment_index.insert_all(on_disk, keys, place)
 
 
-@whole
+@fast_kernel
 def fetch(
     store: Store, gone: Array, words: Array, starts: Array, places: Array, forgotten: Array, fetched: Array
 ) -> int:
@@ -69,7 +68,7 @@ def fetch(
     return count
 
 
-@whole
+@fast_kernel
 def put_back(store: Store, on_disk: SegmentIndex, segments: Array, gone: Array, fetched: Array) -> int:
     """An entry that has moved or been dropped stays gone from its segment. Returns how many of the others changed."""
     amended = 0
@@ -91,7 +90,7 @@ def put_back(store: Store, on_disk: SegmentIndex, segments: Array, gone: Array, 
     return amended
 
 
-@whole
+@fast_kernel
 def apply_amendments(store: Store, fetched: Array, place: int, amendments: Array) -> None:
     for copy in fetched:
         low, high = 0, len(amendments) - 1

@@ -7,9 +7,8 @@ shared. Further ones, and early labels that name their model, have a key that is
 
 import numpy as np
 
-from stream_app.core.compiled import Array
+from stream_app.core.compiled import Array, fast_kernel, part
 from stream_app.core.compiled.hashing import combine, hash_bytes
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.engine.memory.payloads import read_id
 from stream_app.engine.memory.store import NOWHERE, Store
 from stream_app.engine.models.directory import NO_HASH
@@ -128,7 +127,7 @@ def remove(store: Store, slot: int) -> None:
     table[hole] = EMPTY
 
 
-@whole
+@fast_kernel
 def move_entries(table: Array, larger: Array) -> None:
     for at in range(len(table)):
         if table[at] != EMPTY:
@@ -141,7 +140,7 @@ def shard_of_key(key: int, shards: int) -> int:
     return np.int64(combine(1, key) >> np.uint64(SLOT_BITS)) % shards  # type: ignore[return-value]
 
 
-@whole
+@fast_kernel
 def _shards_of_ids(ids: Texts, shards: int, found: Array) -> None:
     for row in range(len(found)):
         found[row] = shard_of_key(plain_key(text_at(ids, row)), shards)

@@ -4,9 +4,8 @@ A label without a model goes to every shard, as any may have its instance, and o
 hashes to. That shard remembers the ids of the other shards' instances, and so knows the label's fate wherever it joins.
 """
 
-from stream_app.core.compiled import Array
+from stream_app.core.compiled import Array, fast_kernel, part
 from stream_app.core.compiled.hashing import ABSENT, look_up
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.text_vectors import vector_size_in
 from stream_app.engine.memory import index, lateness, payloads
@@ -274,7 +273,7 @@ def _on_label(store: Store, state: JoinState, incoming: JoinInput, at: int, id_b
     return GOES_ON
 
 
-@whole
+@fast_kernel
 def join(store: Store, state: JoinState, incoming: JoinInput) -> int:
     """Go on through the batch from where `progress` stands. Returns FINISHED, or what it needs."""
     progress, counts = state.progress[0], state.counts[0]

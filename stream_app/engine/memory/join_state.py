@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, record
 from stream_app.core.instance_records import NO_CLASS, NOT_REQUESTED, STILL_WAITING
 from stream_app.engine.memory import index, payloads
 from stream_app.engine.memory.store import (

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.compiled.hashing import combine
-from stream_app.core.compiled.whole_program import part
 
 # An id goes to level n with probability 2**-(n + 1), and overwrites one place there, so the sample reaches back
 # billions of expiries. More places notice a rare class's late labels sooner, and each adds 320 bytes to a snapshot.

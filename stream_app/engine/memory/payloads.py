@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.engine.memory.store import (
     BLOCK_WORDS,
     FREE,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, fast_kernel
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.engine.memory import index
 from stream_app.engine.memory.fetcher import Fetcher
@@ -14,7 +13,7 @@ from stream_app.engine.models.admission import name_hash
 from stream_app.errors import StateError
 
 
-@whole
+@fast_kernel
 def _find(store: Store, owner: int, id_bytes: Array, keys: Array) -> int:
     keys[0] = index.plain_key(id_bytes)
     keys[1] = index.qualified_key(owner, keys[0])

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 
 BUCKET_ENTRIES = 16
 FEWEST_BUCKETS, MOST_BUCKETS = 1 << 10, 1 << 20  # of a table. Larger ones mean fewer to search, and more RAM unused.

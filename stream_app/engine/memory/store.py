@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.instance_records import INSTANCE_RECORD, OUTCOME
 from stream_app.core.rows import TERM
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.instance_records import NO_CLASS
 
 EARLIER, PREVIOUS, CURRENT = range(3)  # "recent" is the last two

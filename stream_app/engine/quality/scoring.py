@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Array, Record, fast_kernel, part, record
 from stream_app.core.decisions import PROBABILITY_SCALE
 from stream_app.core.instance_records import (
     DRIFT,
@@ -269,7 +268,7 @@ def _score(
         scores.delays[-1] += scored.delay
 
 
-@whole
+@fast_kernel
 def score(
     matches: Array,
     places: Array,

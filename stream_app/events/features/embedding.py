@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record, single
+from stream_app.core.compiled import Array, fast_kernel, part, record, single
 from stream_app.core.compiled.hashing import ABSENT, HASH_ENTRY, enter, hash_bytes, look_up
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.text_vectors import DIMENSIONS, VECTOR_SIZE, pack
 from stream_app.events.columns import Texts, text_at
 from stream_app.events.features.word_table import load_table
@@ -143,7 +142,7 @@ def _find_in_text(cache: WordCache, text: Array, offset: int, used: int, most: i
     return used + 1
 
 
-@whole
+@fast_kernel
 def _find_words(cache: WordCache, source: FreeTexts, rows: Array) -> int:
     """Fills `cache.found`, and gives each new word a place. Returns how many rows it had room for."""
     used = 0
@@ -174,7 +173,7 @@ def _standardise(values: Array) -> None:
         values[at] *= gain
 
 
-@whole
+@fast_kernel
 def _average(cache: WordCache, mark: int, vectors: Array) -> None:
     text, instance, row = cache.sums[0], cache.sums[1], 0
     for place in cache.found:

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 
 NEGLIGIBLE = 1e-3  # a residual below this is not learned from, which spares most classes their update
 

@@ -6,8 +6,7 @@ this finds the good ones within tens of labels, where gradient steps take thousa
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 from stream_app.strategies.adaptive.arithmetic import add_scaled, dot, softmax, to_residuals
 
 # A blend is the weights' covariance followed by these rows.

@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, view_kernel
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, view_kernel
 from stream_app.strategies.adaptive.arithmetic import add_scaled, dot
 
 BLOCK = 256  # wider undoes more correlations, at a cost in proportion

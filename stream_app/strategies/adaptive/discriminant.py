@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown, record, single
+from stream_app.core.compiled import Array, Record, grown, part, record, single
 from stream_app.core.compiled.arrays import resized
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 from stream_app.strategies.adaptive import covariance
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, clear, dot, to_residuals

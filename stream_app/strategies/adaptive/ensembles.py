@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown, view_kernel
+from stream_app.core.compiled import Array, fast_kernel, grown, view_kernel
 from stream_app.core.compiled.arrays import resized, with_blank_row
-from stream_app.core.compiled.whole_program import whole
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import (
     NOT_STORED,
@@ -138,7 +137,7 @@ def replay_buffer(ensembles: Ensembles, at: int) -> ReplayBuffer:
     )
 
 
-@whole
+@fast_kernel
 def _requantise_buffers(
     progress: Array, quantised: Array, numbers: Array, examples: Examples, rescalings: Array
 ) -> None:

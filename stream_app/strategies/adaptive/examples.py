@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record, single, view_kernel
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record, single, view_kernel
 from stream_app.core.state.layout import (
     RecordArray,
     Values,

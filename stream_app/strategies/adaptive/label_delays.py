@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, grown, part, record, single
 from stream_app.core.instance_records import NOT_REQUESTED, UNSERVED
 from stream_app.core.state.layout import RecordArray, stored
 from stream_app.strategies.adaptive.arithmetic import softmax

@@ -1,7 +1,6 @@
 """From a row to the blend's probabilities."""
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 from stream_app.strategies.adaptive.blend import blend_logits, clear_logits
 from stream_app.strategies.adaptive.inputs.rows import Row
 from stream_app.strategies.adaptive.member import GENERALIST, Query

@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.core.rows import BAG_KEY, CATEGORY, WORD, Column, Term, TermField
 from stream_app.core.steps import EXPLAINED, SAMPLED, StepBatch, numbers_of, terms_of
 from stream_app.core.strategy import Effects

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.compiled.rng import below
-from stream_app.core.compiled.whole_program import part
 
 REPLAY_ROWS = 4096  # more remember rare cases longer, for memory and a slower response to drift
 YOUNG_LABELS = 1000  # until then an ensemble spends more CPU on each label

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import part
 from stream_app.errors import SettingsError
 from stream_app.strategies.adaptive.blend import clip_logits
 from stream_app.strategies.adaptive.member import Prior, Priors, Query, Update

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Record
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Record, fast_kernel, part
 from stream_app.core.instance_records import NO_CLASS, THE_CARRIED
 from stream_app.core.steps import PREDICT, StepBatch, extras_of, numbers_of, serve, terms_of, text_vector_of
 from stream_app.strategies.adaptive.blend import learn_blend
@@ -160,7 +159,7 @@ def _learn(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int,
     return verdict
 
 
-@whole
+@fast_kernel
 def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int, stop: int) -> tuple[int, int]:
     """Returns the index of the first step not done, and why it stopped there."""
     examples = model.examples

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.strategies.adaptive.ensembles import LOG_PRIOR, SHARE, Ensembles, replay_buffer
 from stream_app.strategies.adaptive.examples import Examples, entry_of, oldest_in_full
 from stream_app.strategies.adaptive.inputs.rows import Row

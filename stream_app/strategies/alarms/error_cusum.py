@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Array, Record, fast_kernel, part, record
 from stream_app.core.instance_records import UNCERTAIN
 from stream_app.core.state.layout import (
     RecordArray,
@@ -131,7 +130,7 @@ def _accept_pending(cusum: Record) -> None:
     cusum.pending = cusum.pending_squares = cusum.pending_products = 0
 
 
-@whole
+@fast_kernel
 def clear_evidence(cusum: Record) -> None:
     """Drop the evidence and the pending labels, and keep the baseline rates."""
     for group in range(GROUPS):

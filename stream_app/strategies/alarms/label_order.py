@@ -6,8 +6,7 @@ sorted by class, by score or by outcome, and errors then come in runs that mean 
 
 import numpy as np
 
-from stream_app.core.compiled import Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Record, part, record
 from stream_app.core.state.layout import RecordArray
 
 JITTER = 12  # labels by which one may be overtaken, as when partitions are merged

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, grown, part, record, single
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 from stream_app.strategies.alarms.label_order import LABEL_ORDER, LABEL_ORDER_LAYOUT
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record, single
+from stream_app.core.compiled import Array, part, record, single
 from stream_app.core.compiled.arrays import resized
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.rows import WORD, Shape
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record, single
+from stream_app.core.compiled import Array, Record, part, record, single
 from stream_app.core.compiled.rng import uniform
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.instance_records import AUDIT, DRIFT, NOT_REQUESTED, UNCERTAIN
 from stream_app.core.state.layout import (
     RecordArray,

@@ -5,8 +5,7 @@ Each sleeping concept keeps a CUSUM of its log-likelihood ratio against the acti
 
 import math
 
-from stream_app.core.compiled import Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Record, part
 from stream_app.strategies.adaptive.arithmetic import argmax
 from stream_app.strategies.adaptive.blend import blend_logits, clear_logits, learn_blend
 from stream_app.strategies.adaptive.concepts.pool import VACANT, Pool

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown, record
+from stream_app.core.compiled import Array, Record, fast_kernel, grown, part, record
 from stream_app.core.compiled.arrays import resized
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.state.layout import (
     RecordArray,
     Values,
@@ -101,7 +100,7 @@ def _update_precisions(own: Record, moments: Array) -> None:
         own.log_precision += math.log(moments[PRECISION, feature])
 
 
-@whole
+@fast_kernel
 def follow_scaler(profiles: Profiles, rescalings: Array) -> None:
     for ensemble, own in enumerate(profiles.votes):
         moments = profiles.moments[ensemble]

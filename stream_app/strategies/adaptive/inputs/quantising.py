@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.rows import CATEGORY
 from stream_app.strategies.row_log import RowLog
 

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from stream_app.core.compiled import Array, view_kernel
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, view_kernel
 from stream_app.strategies.adaptive.inputs.quantising import dequantise, quantise
 
 LEAST_NORM = 1e-12

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part, whole
+from stream_app.core.compiled import Array, Record, fast_kernel, part, record
 from stream_app.strategies.adaptive.inputs.quantising import LEVELS_PER_UNIT, LINEAR_REACH, SAMPLED_ROWS, scaled
 from stream_app.strategies.row_log import RowLog
 
@@ -33,7 +32,7 @@ def requantised(rescaling: Record, level: float) -> float:
     return min(HIGHEST_LEVEL, max(-HIGHEST_LEVEL, math.floor(rescaling.ratio * level + rescaling.shift + 0.5)))
 
 
-@whole
+@fast_kernel
 def _gather(features: Array, numbers: Array, entries: Array, values: Array) -> None:
     for row, entry in enumerate(entries):
         for at, feature in enumerate(features):
@@ -42,7 +41,7 @@ def _gather(features: Array, numbers: Array, entries: Array, values: Array) -> N
             )
 
 
-@whole
+@fast_kernel
 def _fit_features(features: Array, values: Array, fresh: int, tolerance: float, rescalings: Array) -> None:
     for at, feature in enumerate(features):
         count = values.shape[1]

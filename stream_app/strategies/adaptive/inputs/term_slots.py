@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown, record, single
+from stream_app.core.compiled import Array, grown, part, record, single
 from stream_app.core.compiled.arrays import resized
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 
 NO_SLOT = 0  # its weights stay zero

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 from stream_app.strategies.adaptive.inputs.quantising import LEVELS_PER_UNIT
 
 AVERAGE_RATES = (0.7, 0.04)  # over about the last instance, and the last 25

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown
+from stream_app.core.compiled import Array, Record, grown, part
 from stream_app.core.compiled.arrays import resized, with_blank_row
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.rows import NUMBER
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT

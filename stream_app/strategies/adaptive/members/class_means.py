@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, grown, part, record, single
 from stream_app.core.erasure import Erasure
 from stream_app.core.rows import NUMBER
 from stream_app.core.state.layout import RecordArray, Values, stored

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
+from stream_app.core.compiled import Array, Record, fast_kernel, part, record
 from stream_app.core.compiled.arrays import resized, with_blank_row
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.state.layout import NOT_STORED, RecordArray, stored
 from stream_app.strategies.adaptive.inputs.scaler import requantised
 from stream_app.strategies.adaptive.member import GENERALIST, Prior, Priors, Query, Sizes, Update
@@ -117,7 +116,7 @@ def _trees_for(classes: int) -> int:
     return min(MOST_TREES, FEWEST_TREES + 2 * max(0, classes - 2) // 3)
 
 
-@whole
+@fast_kernel
 def _requantise_thresholds(growths: Array, nodes: Array, rescalings: Array) -> None:
     for ensemble, growth in enumerate(growths):
         for tree in range(growth.trees):

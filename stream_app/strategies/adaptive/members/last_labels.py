@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, grown, part
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.arithmetic import share_logits
 from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown
+from stream_app.core.compiled import Array, Record, grown, part
 from stream_app.core.compiled.arrays import resized, with_blank_row
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.erasure import Erasure
 from stream_app.core.rows import WORD
 from stream_app.core.state.layout import Values, stored

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown
+from stream_app.core.compiled import Array, Record, fast_kernel, grown, part
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.rng import uniform
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import NOT_STORED, Values, stored
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, clear, dot, linear_logits, to_residuals
@@ -108,7 +107,7 @@ class Network(NamedTuple):
             _decay(output_weights[: update.classes], np.float32(1 - decay))
 
 
-@whole
+@fast_kernel
 def _randomise(hidden_weights: Array, first_feature: int, rng: Record) -> None:
     """LeCun's uniform initialisation."""
     reach = math.sqrt(3 / len(hidden_weights))

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, grown
+from stream_app.core.compiled import Array, grown, part
 from stream_app.core.compiled.arrays import resized
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import Values, stored
 from stream_app.strategies.adaptive.arithmetic import linear_logits, linear_step, to_residuals
 from stream_app.strategies.adaptive.inputs.quantising import dequantise

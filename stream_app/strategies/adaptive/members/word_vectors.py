@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, record, single
 from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import RecordArray, stored
 from stream_app.core.text_vectors import DIMENSIONS, mark_of, unpack

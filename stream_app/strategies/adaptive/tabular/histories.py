@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record, single
+from stream_app.core.compiled import Array, Record, part, record, single
 from stream_app.core.compiled.arrays import resized
 from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, enter, look_up, new_table, table_of
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import NOT_STORED, RecordArray, stored
 from stream_app.core.values import MOST_VALUES
 from stream_app.strategies.adaptive.arithmetic import rough_log2

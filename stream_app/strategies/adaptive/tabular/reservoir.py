@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record, single
+from stream_app.core.compiled import Array, Record, part, record, single
 from stream_app.core.compiled.rng import uniform
-from stream_app.core.compiled.whole_program import part
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 from stream_app.strategies.adaptive.tabular.histories import HISTORY_LEVELS, MISSING
 from stream_app.strategies.adaptive.tabular.rows import FIRST_HISTORY, FIRST_NUMBER, NO_NUMBER, NO_VALUE, TableRow

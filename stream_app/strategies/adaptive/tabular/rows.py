@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part
 from stream_app.core.values import MOST_VALUES
 from stream_app.strategies.adaptive.tabular.histories import HISTORY_LEVELS, MIDDLE
 

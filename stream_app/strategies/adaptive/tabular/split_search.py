@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
+from stream_app.core.compiled import Array, Record, part
 from stream_app.core.compiled.rng import below, uniform
-from stream_app.core.compiled.whole_program import part
 from stream_app.strategies.adaptive.tabular.boosting import DEPTH, LEAVES, NO_SPLIT
 from stream_app.strategies.adaptive.tabular.reservoir import MOST_ROWS, Reservoir
 from stream_app.strategies.adaptive.tabular.rows import FIRST_NUMBER, MOST_NUMBERS

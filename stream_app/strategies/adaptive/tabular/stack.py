@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.strategies.adaptive.arithmetic import argmax, dot, to_residuals
 from stream_app.strategies.adaptive.blend import kalman_step, new_blend, weighted_sum
 

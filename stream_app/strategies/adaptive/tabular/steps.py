@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.core.steps import PREDICT
 from stream_app.core.values import MOST_VALUES, next_value, value_key
 from stream_app.strategies.adaptive.arithmetic import softmax

@@ -9,9 +9,8 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
+from stream_app.core.compiled import Array, Record, fast_kernel, part
 from stream_app.core.compiled.rng import uniform
-from stream_app.core.compiled.whole_program import part, whole
 from stream_app.strategies.adaptive.arithmetic import rough_exp
 from stream_app.strategies.adaptive.tabular.boosting import DEPTH, LEAVES, NO_SPLIT, TREES, BoostedTrees
 from stream_app.strategies.adaptive.tabular.reservoir import Reservoir
@@ -149,7 +148,7 @@ def _fit_leaves(values: Array, biases: Array, reservoir: Reservoir, workspace: T
             values[leaf, label] = LEARNING_RATE * min(LONGEST_STEP, max(-LONGEST_STEP, step))
 
 
-@whole
+@fast_kernel
 def fit_tree(trees: BoostedTrees, reservoir: Reservoir, workspace: TreeWorkspace) -> None:
     """Takes its work, in about nanoseconds, off the trees' credit."""
     progress, ring = trees.progress[0], reservoir.ring[0]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.strategies.adaptive.replay import REPLAY_ROWS
 from stream_app.strategies.adaptive.trees.nodes import LEAF_SIZE, add_to_leaf
 from stream_app.strategies.adaptive.trees.splitting import (

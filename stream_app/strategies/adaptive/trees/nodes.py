@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record
 
 LEAF_SIZE = 8  # labels that a leaf keeps: more are steadier, and follow a change later
 

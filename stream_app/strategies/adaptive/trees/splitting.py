@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
+from stream_app.core.compiled import Array, Record, part
 from stream_app.core.compiled.rng import below, uniform
-from stream_app.core.compiled.whole_program import part
 
 # Each of these buys better splits with CPU.
 MOST_BINS = 30

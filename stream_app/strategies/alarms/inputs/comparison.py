@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record
-from stream_app.core.compiled.whole_program import whole
+from stream_app.core.compiled import Array, fast_kernel, record
 from stream_app.strategies.alarms.inputs.input_test import KEPT_BLOCKS, InputTest
 from stream_app.strategies.alarms.inputs.signals import (
     CLIP,
@@ -46,7 +45,7 @@ def compared(inputs: InputTest, blocks: int) -> Array:
     return comparisons
 
 
-@whole
+@fast_kernel
 def _compare(signals: Array, measurements: Array, newest: int, blocks: int, comparisons: Array) -> None:
     for at, signal in enumerate(signals):
         found, count, instances, residuals = comparisons[at], 0, 0.0, 0.0

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, grown, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, grown, part, record, single
 from stream_app.core.erasure import Erasure
 from stream_app.core.rows import CATEGORY
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part
 from stream_app.strategies.alarms.inputs.signals import BLOCK, COLUMN, FIELD, MEAN, MISSING, SHARE
 
 FEWEST_FOR_SPREAD = 6  # values in a block that differ from the one before. A flag's spread says nothing new.

@@ -6,8 +6,7 @@ only when the term occurs, which makes the cost that of the terms present.
 
 import numpy as np
 
-from stream_app.core.compiled import Array, Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, Record, part, record
 from stream_app.core.state.layout import RecordArray
 from stream_app.strategies.alarms.inputs.signals import BLOCK
 

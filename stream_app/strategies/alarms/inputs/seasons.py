@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.compiled import Array, record, single
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Array, part, record, single
 from stream_app.core.state.layout import RecordArray, Values, stored
 from stream_app.strategies.alarms.inputs.signals import PERIODS
 

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from stream_app.core.compiled import Record, record
-from stream_app.core.compiled.whole_program import part
+from stream_app.core.compiled import Record, part, record
 from stream_app.core.state.layout import RecordArray
 
 BLOCK = 16  # instances: fewer find a shift sooner, for more CPU

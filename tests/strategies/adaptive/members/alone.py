@@ -5,7 +5,7 @@ import functools
 import numba
 import numpy as np
 
-from stream_app.core.compiled.whole_program import OPTIONS
+from stream_app.core.compiled import OPTIONS
 from stream_app.core.rows import TERM, Shape
 from stream_app.core.state.layout import dump, load
 from stream_app.core.state.packing import pack, unpack

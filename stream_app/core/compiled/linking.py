@@ -1,30 +1,38 @@
-"""Compiles a large kernel and all its parts in one go, as a C compiler would one file.
+"""Compiles a kernel and all that it calls in one go, as a C compiler would one file.
 
 Numba optimises each function and generates its machine code, then does both again for every caller above it. With
-calls six deep that takes minutes. A `part` is only translated; the `whole` that calls it is optimised once. Called
-from Python, a part is plain Python. Compiled, it may reorder sums as a `fast_kernel` does.
+calls six deep that takes minutes. Here a callee is only translated, and what Python calls is optimised once.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import llvmlite.binding as llvm
-import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.extending import register_jitable
-
-from stream_app.core.compiled.kernels import Function
-
-OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-}
 
 
-class PartLibrary(JITCodeLibrary):
+@functools.cache
+def _tidying(codegen: Any) -> tuple[Any, Any]:
+    passes = llvm.create_new_function_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    return passes, codegen._pass_builder()
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Just enough to shrink the code that is copied into each caller."""
+        module.data_layout = self._codegen._data_layout
+        passes, builder = _tidying(self._codegen)
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, builder)
+
+
+class CalleeLibrary(_Library):
     def _optimize_final_module(self) -> None:
         """Set the code aside for the callers, and leave the JIT only the variables that Numba will look up."""
         code = self._final_module
@@ -36,16 +44,17 @@ class PartLibrary(JITCodeLibrary):
         self._final_module = llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in names))
 
 
-class WholeLibrary(JITCodeLibrary):
+class EntryLibrary(_Library):
     def _optimize_final_module(self) -> None:
         """Private functions can be inlined without a copy left over, and lose the arguments that they ignore.
 
-        Unlike internal ones they have no symbol, to which the JIT would bind another kernel's call of the same part.
+        Unlike internal ones they have no symbol, to which the JIT would bind another kernel's call of the same callee.
         """
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = "private"
-        super()._optimize_final_module()
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 def _compiler(library: type[JITCodeLibrary]) -> type[Compiler]:
@@ -58,9 +67,4 @@ def _compiler(library: type[JITCodeLibrary]) -> type[Compiler]:
     return WithLibrary
 
 
-def part(function: Function) -> Function:
-    return cast(Function, register_jitable(pipeline_class=_compiler(PartLibrary), **OPTIONS)(function))
-
-
-def whole(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, pipeline_class=_compiler(WholeLibrary), **OPTIONS)(function))
+CalleeCompiler, EntryCompiler = _compiler(CalleeLibrary), _compiler(EntryLibrary)
