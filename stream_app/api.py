@@ -15,9 +15,10 @@ from stream_app.core.state.layout import (
     ListOf,
     Values,
 )
-from stream_app.core.state.packing import pack
+from stream_app.core.state.packing import Tree, pack
 from stream_app.core.state.upgrade import read
 from stream_app.engine.engine import Engine
+from stream_app.engine.models.exports import is_export
 from stream_app.engine.outputs import Message, Refusal
 from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
@@ -114,19 +115,37 @@ class Reprise:
         return pack(LAYOUT.dump((topology, self._offset, self._time, parts)))
 
     @classmethod
-    def load(cls, data: bytes, state_dir: str | Path | None = None) -> Self:
-        """Its files go where this machine keeps them, or to `state_dir`, and never where the data says."""
-        if not isinstance(saved := read(data, "save"), dict) or "parts" not in saved:
-            raise StateError("This is not what Reprise.save() wrote.")
+    def load(
+        cls,
+        data: bytes,
+        state_dir: str | Path | None = None,
+        topology: str | Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """From `save`, or from an exported model, which alone takes a `topology` and `settings`.
+
+        Its files go where this machine keeps them, or to `state_dir`, and never where the data says.
+        """
+        place = {"worker.state_dir": str(state_dir)} if state_dir else {}
+        if is_export(tree := read(data, "save")):
+            loaded = cls(topology, {**(settings or {}), **place})
+            loaded.engine.import_model(data)
+            return loaded
+        if not isinstance(tree, dict) or "parts" not in tree:
+            raise StateError("This is not what Reprise.save(), `backtest --save` or `models export` wrote.")
+        if topology or settings:
+            raise RepriseError("What Reprise.save() wrote has its own topology and settings, and takes no others.")
+        return cls._restored(tree, place)
+
+    @classmethod
+    def _restored(cls, saved: Tree, place: dict[str, str]) -> Self:
         settings, offset, time, parts = LAYOUT.load(saved)
         try:
             topology = Topology.model_validate(settings)
         except ValidationError as error:
             raise StateError(f"The stored topology is not valid: {error.errors()[0]['msg']}.") from None
         loaded = cls.__new__(cls)
-        loaded._folder = TemporaryFolder(
-            load_topology("default", {"worker.state_dir": str(state_dir)} if state_dir else {})
-        )
+        loaded._folder = TemporaryFolder(load_topology("default", place))
         engine = Engine.restore(topology, ((name, part.tobytes()) for name, part in parts), loaded._folder)
         loaded._start(engine, offset, time)
         return loaded

@@ -4,6 +4,7 @@ from load_tests.scale.rig import Cost, started_rig
 from load_tests.speed.results import Results
 
 MODELS, LABELS_EACH, ROUNDS = 10_000, 500, 4
+ROOM = "models.max_total_megabytes=4096"  # the default holds about half of them
 ONE_MODELS_SHARE = 0.1  # of the rows, as its cost does not change
 
 
@@ -11,7 +12,7 @@ def models(servers: str, results: Results, size: float) -> None:
     """The models take strict turns, so each has as few events in a window as it can."""
     count = round(MODELS * size)
     rows = count * LABELS_EACH // ROUNDS
-    with started_rig(servers) as one, started_rig(servers, models=count) as many:
+    with started_rig(servers) as one, started_rig(servers, ROOM, models=count) as many:
         rounds = [
             (one.work(one.stream.labelled(round(rows * ONE_MODELS_SHARE))), many.work(many.stream.labelled(rows)))
             for _ in range(ROUNDS)

@@ -99,7 +99,7 @@ class Scorer:
         return np.array([*numbers, NO_NAME])[column.codes]
 
     def _learn_names(self, predictions: Predictions) -> None:
-        models, classes, _ = predictions.vocabulary
+        models, classes = predictions.vocabulary.models, predictions.vocabulary.classes
         for name in models[len(self.model_names) :]:
             self._model_numbers[name] = len(self.model_names)
             self.model_names.append(name)

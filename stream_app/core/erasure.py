@@ -6,8 +6,6 @@ import numpy as np
 
 from stream_app.core.compiled import Array, kernel
 
-NO_COLUMN = -1
-
 
 class Erasure(NamedTuple):
     terms: Array  # int32: a category or a bag's key, or each word of a text. It may be empty.

@@ -19,9 +19,11 @@ def class_names(spellings: list[str], aliases: Mapping[str, str]) -> list[str]:
     return list(map(aliases.get, names, names))
 
 
-def folded(text: str) -> str:
-    """A feature's value: NFKC, which also joins full-width letters and ligatures to the plain ones, in lower case."""
-    if not text.isascii():
-        text = INVISIBLE.sub("", text)
-        text = "".join([unicodedata.normalize("NFKC", part) for part in PARTS.findall(text)])
-    return text.strip().lower()
+def all_folded(texts: list[str]) -> list[str]:
+    """Features' values: NFKC, which also joins full-width letters and ligatures to the plain ones, in lower case."""
+    plain = texts if all(map(str.isascii, texts)) else [text if text.isascii() else _compatible(text) for text in texts]
+    return list(map(str.lower, map(str.strip, plain)))
+
+
+def _compatible(text: str) -> str:
+    return "".join([unicodedata.normalize("NFKC", part) for part in PARTS.findall(INVISIBLE.sub("", text))])

@@ -18,6 +18,7 @@ from stream_app.core.state.layout import (
 )
 
 CATEGORY, WORD, BAG_KEY, NUMBER = range(4)
+NO_COLUMN = -1
 
 # `field` numbers the category, text or bag that the term came from. `value` is 1, a word's count, or a bag's value.
 TERM = record(index=np.int32, value=np.float32, field=np.int16, kind=np.int16)

@@ -12,6 +12,7 @@ from stream_app.engine import journal
 from stream_app.engine.capture import Capture
 from stream_app.engine.memory.disk import Disk, RamDisk
 from stream_app.engine.models import control
+from stream_app.engine.models.model import Model
 from stream_app.engine.outputs import Outputs
 from stream_app.engine.pipeline import Pipeline
 from stream_app.engine.quality.figures import overall_weights
@@ -66,6 +67,16 @@ class Engine:
     def export_model(self, name: str) -> bytes:
         """The payload of an `import` command."""
         return control.export_model(self._shard, name)
+
+    def import_model(self, data: bytes) -> None:
+        """Under its own name. Unlike the command, it raises StateError and makes no event."""
+        control.import_model(self._shard, data)
+
+    def rewind_model(self, name: str, model: Model, seen: int) -> None:
+        """Put an earlier copy of a frozen model in its place, from when it had seen that many instances."""
+        number = control.number_of(self._shard, name)
+        self._shard.cache.replace(number, model)
+        self._shard.admission.directory.models["seen"][number] = seen
 
     def erase_some(self, now: int) -> bool | None:
         """Rewrite a segment without what was withdrawn or forgotten, if that is due at `now` milliseconds.

@@ -9,7 +9,8 @@ import numpy as np
 import orjson
 
 from stream_app.core.compiled import Array
-from stream_app.engine.wire import prediction_records
+from stream_app.engine.vocabulary import Vocabulary
+from stream_app.engine.wire import Served, prediction_records
 from stream_app.events.batch import Batch
 
 Message = dict[str, Any]
@@ -25,21 +26,6 @@ class Refusal(NamedTuple):
     detail: str
     payload: bytes | None  # None where the record is in this batch, as `event`, and so in the caller's hands
     event: int | None = None
-
-
-class Vocabulary(NamedTuple):
-    """The shard's names, by number. Entries are only ever added."""
-
-    models: Sequence[str]
-    classes: Sequence[str]
-    indicators: Sequence[str]
-
-    def model_names(self, numbers: Array) -> list[str]:
-        return list(map(self.models.__getitem__, numbers.tolist()))
-
-    def class_names(self, codes: Array) -> list[Any]:
-        classes = self.classes
-        return [classes[code] if code >= 0 else None for code in codes.tolist()]
 
 
 class Columns:
@@ -132,8 +118,8 @@ class Predictions(Columns):
 
     def records(self) -> tuple[list[bytes], list[bytes]]:
         """The messages, and their ids as keys."""
-        ids, rows = self._batch.instances.ids, self._batch.events["row"][self.event]
-        messages, keys = prediction_records(self.table, ids, rows, self.codes, self.probabilities, *self._names[:2])
+        texts = self._batch.instances.ids, self._names.model_spellings.texts(), self._names.class_spellings.texts()
+        messages, keys = prediction_records(Served(self.table, self.codes, self.probabilities, self.events, *texts))
         for row, reasons in self.reasons.items():
             messages[row] = b'%b,"reasons":%b}' % (messages[row][:-1], orjson.dumps(reasons))
         return messages, keys

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from stream_app.core.compiled import Array, Record
+from stream_app.core.compiled.kernels import unchecked
 from stream_app.core.instance_records import SHARES, UNSERVED
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
 from stream_app.core.strategy import AsksAboutPast, Change, Effects
@@ -49,6 +50,8 @@ class Pipeline:
 
     def process(self, batch: Batch, amend: Amendment | None = None) -> Outputs:
         shard = self._shard
+        if not batch.events.flags.c_contiguous:  # as every other array is, which `unchecked` relies on
+            batch = batch._replace(events=batch.events.copy())
         shard.cache.prepare()
         shard.memory.prepare()
         admitted, refusals = shard.admission.admit(batch)
@@ -167,7 +170,7 @@ class Pipeline:
             self._listed,
         )
         places = self._scheduler.grouping.places
-        served, scored, requests, unmatched = score(
+        served, scored, requests, unmatched = unchecked(score)(
             matches, places, step_batch, directory, self._serves_carried, shard.scores, results
         )
         table, codes, probabilities = (array[:served] for array in results[:3])

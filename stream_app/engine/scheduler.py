@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_app.core.compiled import Array, grown
+from stream_app.core.compiled.kernels import unchecked
 from stream_app.core.decisions import NO_THRESHOLD, scaled_thresholds
 from stream_app.core.instance_records import SHARES
 from stream_app.core.rows import TERM
@@ -43,13 +44,13 @@ class Scheduler:
     def instances_by_model(self, events: Array, admitted: Array, directory: Directory) -> Runs:
         """Runs of `grouping.order`, which holds indices of events."""
         self._make_room(len(events), directory)
-        return self.grouping.runs[: group_instances(events, admitted, self.grouping)].tolist()
+        return self.grouping.runs[: unchecked(group_instances)(events, admitted, self.grouping)].tolist()
 
     def step_batch(self, batch: Batch, matches: Array) -> tuple[StepBatch, Runs]:
         """The steps of the matches. `grouping.places` then holds the step of each match."""
         shard, store, directory = self._shard, self._shard.memory.store, self._shard.admission.directory
         self._make_room(len(matches), directory)
-        count, numbers, terms, extras = group_matches(matches, store, directory, self.grouping)
+        count, numbers, terms, extras = unchecked(group_matches)(matches, store, directory, self.grouping)
         runs = self.grouping.runs[:count].tolist()
         if numbers > len(self._numbers) or terms > len(self._terms):
             self._numbers, self._terms = grown(self._numbers, numbers), grown(self._terms, terms)
@@ -63,7 +64,7 @@ class Scheduler:
         arrays = StepArrays(
             steps, *self._words, *answers, self._arrivals, self._carried, shard.scores.pairs, *self._policy
         )
-        write_steps(
+        unchecked(write_steps)(
             matches,
             self.grouping.order,
             store,
@@ -84,7 +85,7 @@ class Scheduler:
     def keep_extras(self, step_batch: StepBatch, store: Store) -> None:
         """Once the strategies have run."""
         if self._has_extras:
-            keep_extras(store, step_batch.steps, step_batch.extras)
+            unchecked(keep_extras)(store, step_batch.steps, step_batch.extras)
 
     def _set_thresholds(self, models: Array, directory: Directory) -> None:
         names, known = self._shard.admission.class_names, self._coded

@@ -27,9 +27,10 @@ from stream_app.engine.models.admission import Admission
 from stream_app.engine.models.budgets import budgets_for
 from stream_app.engine.models.cache import ModelCache
 from stream_app.engine.models.model import new_strategy
-from stream_app.engine.outputs import Message, Vocabulary
+from stream_app.engine.outputs import Message
 from stream_app.engine.quality import scores as quality
 from stream_app.engine.quality.scores import Scores
+from stream_app.engine.vocabulary import Vocabulary
 from stream_app.errors import StateError
 from stream_app.events.features.encoder import Encoder
 from stream_app.settings.topology import Topology
@@ -67,9 +68,9 @@ class ShardState:
         self.budgets = np.zeros(0, BUDGET)
         self.drift_counts: dict[str, dict[str, int]] = {}  # by model number or ALL_MODELS, and "kind/evidence/action"
         self.commands: list[str] = []  # digests of the last that were applied, oldest first
+        self.vocabulary = self._new_vocabulary()
 
-    @property
-    def vocabulary(self) -> Vocabulary:
+    def _new_vocabulary(self) -> Vocabulary:
         return Vocabulary(self.admission.model_names, self.admission.class_names, self.traits.indicators)
 
     def make_room(self, has_carried: bool = False) -> None:
@@ -141,6 +142,7 @@ class ShardState:
         refuse_incompatible(identity, self.topology)
         for owner, state in zip(self._owners(), states, strict=True):
             owner.restore(state)
+        self.vocabulary = self._new_vocabulary()
         self.budgets = budgets_for(budgets, 0, self.topology.labelling)
         self.make_room(has_carried)
         return quality.pages_of(self.scores, paged)

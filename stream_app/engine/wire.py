@@ -1,6 +1,5 @@
 """Predictions as JSON, written straight from their columns. A dict for each would cost more than predicting does."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,63 +26,59 @@ ID, MODEL, LABEL, NULL, PROBABILITIES, CONCEPT, VERSION, END, ESCAPE = (
     )
 )
 BYTES_BESIDE_TEXTS, BYTES_FOR_A_SHARE, BYTES_FOR_AN_ESCAPE = 128, 16, 6
-BUFFER_BYTES = 1 << 17  # stays in the CPU's cache
+BUFFER_BYTES = 1 << 16  # stays in the CPU's cache
 
 
-class UsedNames(NamedTuple):
-    """The names that a batch uses, and each one's place among them by its number."""
+class Served(NamedTuple):
+    """Predictions, and what their numbers stand for."""
 
-    texts: Texts
-    places: Array
-    longest: int
+    table: Array
+    codes: Array  # [prediction, rank], as is the next
+    shares: Array
+    events: Array
+    ids: Texts  # by an event's row
+    models: Texts
+    classes: Texts
 
 
-def prediction_records(
-    table: Array, ids: Texts, rows: Array, codes: Array, shares: Array, models: Sequence[str], classes: Sequence[str]
-) -> tuple[list[bytes], list[bytes]]:
-    """The messages, and their keys. `rows` finds each prediction's id in `ids`."""
-    if not len(table):
-        return [], []
-    # Codes past the ranking mean nothing.
-    ranked_codes = np.append(codes[np.arange(codes.shape[1]) < table["ranked"][:, None]], table["served"])
-    used = _used_names(models, table["model"]), _used_names(classes, ranked_codes)
-    text_bytes = int((ids.starts[rows + 1] - ids.starts[rows]).max()) * 2 + used[0].longest
-    text_bytes += (codes.shape[1] + 1) * used[1].longest
-    room = BYTES_BESIDE_TEXTS + codes.shape[1] * BYTES_FOR_A_SHARE + BYTES_FOR_AN_ESCAPE * text_bytes
-    out = np.empty(room + min(BUFFER_BYTES, room * len(table)), np.uint8)
+def prediction_records(served: Served) -> tuple[list[bytes], list[bytes]]:
+    """The messages, and their keys."""
     pieces: list[bytes] = []
-    while len(pieces) < 2 * len(table):
-        size = _write(table, ids, rows, codes, shares, *used, len(pieces) // 2, out, room)
-        pieces += out[: size - 1].tobytes().split(bytes([SEPARATOR]))
+    room = BUFFER_BYTES
+    while len(pieces) < 2 * len(served.table):
+        out = np.empty(room, np.uint8)
+        if size := _write(served, len(pieces) // 2, out):
+            pieces += out[: size - 1].tobytes().split(bytes([SEPARATOR]))
+        else:
+            room *= 2
     return pieces[0::2], pieces[1::2]
 
 
-def _used_names(names: Sequence[str], numbers: Array) -> UsedNames:
-    is_used = np.zeros(len(names) + 1, bool)  # the last place is for NO_NAME
-    is_used[numbers] = True
-    texts = Texts.of(list(map(names.__getitem__, is_used[:-1].nonzero()[0].tolist())))
-    return UsedNames(texts, is_used.cumsum() - 1, int((texts.starts[1:] - texts.starts[:-1]).max(initial=0)))
+@inline_kernel
+def _length(texts: Texts, number: int) -> int:
+    return 0 if number == NO_NAME else texts.starts[number + 1] - texts.starts[number]
+
+
+@inline_kernel
+def _most_bytes(served: Served, index: int) -> int:
+    prediction = served.table[index]
+    text = 2 * _length(served.ids, served.events[prediction.event].row) + _length(served.models, prediction.model)
+    text += _length(served.classes, prediction.served)
+    for rank in range(prediction.ranked):
+        text += _length(served.classes, served.codes[index, rank])
+    return BYTES_BESIDE_TEXTS + prediction.ranked * BYTES_FOR_A_SHARE + BYTES_FOR_AN_ESCAPE * text
 
 
 @kernel
-def _write(
-    table: Array,
-    ids: Texts,
-    rows: Array,
-    codes: Array,
-    shares: Array,
-    models: UsedNames,
-    classes: UsedNames,
-    start: int,
-    out: Array,
-    room: int,
-) -> int:
-    """Each message and then its key, from `start` on, while `room` is left. Returns the bytes written."""
+def _write(served: Served, start: int, out: Array) -> int:
+    """Each message and then its key, from `start` on, while they are sure to fit. Returns the bytes written."""
+    table, codes, shares, events, ids, models, classes = served
     at = 0
     for index in range(start, len(table)):
-        if at + room > len(out):
+        if at + _most_bytes(served, index) > len(out):
             break
-        prediction, id_ = table[index], text_at(ids, rows[index])
+        prediction = table[index]
+        id_ = text_at(ids, events[prediction.event].row)
         at = _quoted(out, _copied(out, at, ID), id_)
         at = _name(out, _copied(out, at, MODEL), models, prediction.model)
         at = _name(out, _copied(out, at, LABEL), classes, prediction.served)
@@ -123,8 +118,8 @@ def _quoted(out: Array, at: int, text: Array) -> int:
 
 
 @inline_kernel
-def _name(out: Array, at: int, names: UsedNames, number: int) -> int:
-    return _copied(out, at, NULL) if number == NO_NAME else _quoted(out, at, text_at(names.texts, names.places[number]))
+def _name(out: Array, at: int, names: Texts, number: int) -> int:
+    return _copied(out, at, NULL) if number == NO_NAME else _quoted(out, at, text_at(names, number))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import accumulate, count
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -27,9 +27,7 @@ def encodable(texts: list[str]) -> list[str]:
 
 
 def starts_of(lengths: Iterable[int], rows: int) -> Array:
-    starts = np.zeros(rows + 1, np.int64)
-    np.cumsum(np.fromiter(lengths, np.int64, rows), out=starts[1:])
-    return starts
+    return np.fromiter(accumulate(lengths, initial=0), np.int64, rows + 1)
 
 
 def are_starts(starts: Array, items: int) -> bool:
@@ -102,12 +100,13 @@ class Names(NamedTuple):
     names: list[str]
 
     @staticmethod
-    def of(values: list[str | None] | list[str], period: int = 1) -> "Names":
+    def of(values: list[str | None] | list[str], period: int = 1, default: str | None = None) -> "Names":
         """Values often repeat with a known `period`, as the feature names of rows do, and are then coded just once."""
         repeats = len(values) // period if period else 0
         if repeats < 2 or values != values[:period] * repeats:
             period, repeats = len(values), 1
-        numbering: defaultdict[str | None, int] = defaultdict(count().__next__, {None: NO_NAME})
+        numbering: defaultdict[str | None, int] = defaultdict(count().__next__)
+        numbering[None] = numbering[default] if default and None in values[:period] else NO_NAME
         codes = np.fromiter(map(numbering.__getitem__, values), np.int32, period)
         return Names(
             codes if repeats == 1 else np.tile(codes, repeats), [name for name in numbering if name is not None]
@@ -115,10 +114,6 @@ class Names(NamedTuple):
 
     def is_consistent(self) -> bool:
         return are_codes(self.codes, len(self.names))
-
-    def or_else(self, name: str) -> "Names":
-        """With this name for the rows that have none."""
-        return Names(np.where(self.codes == NO_NAME, np.int32(len(self.names)), self.codes), [*self.names, name])
 
     def take(self, rows: Array) -> "Names":
         codes, kept = take_codes(self.codes, rows)

@@ -7,6 +7,9 @@ WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.15, 0.3
 FEWEST_EVENTS, SMALL_EVENTS, MOST_EVENTS = 64, 256, 32_768
 # Each model in a window has a fixed cost, so a window of many is given more time and more events to spread it over.
 SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
+# Past this many, a window has too few events of each to spread anything. Models that take turns also refit in the same
+# turn, at a millisecond each and with no warning, so such windows stay short.
+MOST_MODELS_GROUPED, UNGROUPED_EVENTS, FEWEST_EVENTS_OF_EACH = 2500, 384, 4
 WORK_PER_CHORE = 50
 
 
@@ -14,18 +17,20 @@ class WindowSize:
     """Under backlog a window should be long beside its commit, and short beside anyone's patience."""
 
     def __init__(self) -> None:
-        self.events = 1024
+        self.events = FEWEST_EVENTS  # as each may make or wake a model
 
     def start_small(self) -> None:
         """Before a spell in which each event may cost much more."""
         self.events = min(self.events, SMALL_EVENTS)
 
-    def adapt(self, events: int, models: int, seconds: float) -> None:
+    def adapt(self, events: int, models: int, seconds: float, all_models: int) -> None:
         allowed = min(WINDOW_SECONDS + SECONDS_PER_MODEL * models, LONGEST_WINDOW_SECONDS)
         if events == self.events or seconds > allowed:
             fitting, most = int(events * allowed / max(seconds, 1e-6)), MOST_EVENTS + EVENTS_PER_MODEL * models
             # Halving at most, so that one slow step, such as a kernel's compilation, is soon forgotten.
             self.events = min(max(fitting, self.events // 2, FEWEST_EVENTS), 2 * self.events, most)
+        if all_models > MOST_MODELS_GROUPED and events < FEWEST_EVENTS_OF_EACH * models:
+            self.events = min(self.events, UNGROUPED_EVENTS)
 
 
 class Throttle:

@@ -94,7 +94,8 @@ class Shard:
             log.error("Shard %d: %r", self._number, failure)
         self._commit(window, entry, Commit(batch, outputs, dead_letters, 0), replay_seconds)
         models = max(len(decoded.table.models.names) for decoded in (instances, labels))
-        self._window_size.adapt(len(window.merged.events), models, time.thread_time() - self._window_started)
+        seconds, all_models = time.thread_time() - self._window_started, len(outputs.predictions.vocabulary.models)
+        self._window_size.adapt(len(window.merged.events), models, seconds, all_models)
 
     def obey(self, window: Window, command: Command) -> None:
         started = time.thread_time()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record, single
+from stream_app.core.compiled.copying import copy
 from stream_app.core.erasure import Erasure, holds
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.rows import TERM, TERMS_LAYOUT
@@ -171,17 +172,11 @@ def append_row(log: RowLog, numbers: Array, terms: Array, row: Record, label: in
     entry.position, entry.label, entry.was_wrong = row.position, label, was_wrong
     entry.numbers_at, entry.width = used.numbers, row.width
     entry.terms_at, entry.term_count = used.terms, min(MOST_TERMS, row.term_count)
-    _copy_part(numbers[row.numbers_at :], log.numbers[used.numbers :], row.width)
-    _copy_part(terms[row.terms_at :], log.terms[used.terms :], entry.term_count)
+    copy(numbers[row.numbers_at : row.numbers_at + row.width], log.numbers[used.numbers :])
+    copy(terms[row.terms_at : row.terms_at + entry.term_count], log.terms[used.terms :])
     used.entries += 1
     used.numbers += row.width
     used.terms += entry.term_count
-
-
-@inline_kernel
-def _copy_part(source: Array, target: Array, count: int) -> None:
-    for at in range(count):
-        target[at] = source[at]
 
 
 @inline_kernel

@@ -4,10 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.core.compiled import record
-from stream_app.engine.wire import prediction_records
+from stream_app.engine.wire import Served, prediction_records
+from stream_app.events.batch import EVENT
 from stream_app.events.columns import NO_NAME, Texts
 
-ROW = record(model=np.int32, ranked=np.int32, concept=np.int32, version=np.int64, served=np.int32)
+ROW = record(event=np.int32, model=np.int32, ranked=np.int32, concept=np.int32, version=np.int64, served=np.int32)
 TEXTS = st.text(min_size=1) | st.sampled_from(['"\\', "\x00\n\x1f" * 300, "ÿ€𝄞"])
 
 
@@ -22,13 +23,15 @@ TEXTS = st.text(min_size=1) | st.sampled_from(['"\\', "\x00\n\x1f" * 300, "ÿ€
 )
 def test_messages_are_the_contracts_json(ids, model, shares, concept, version, copies):
     rows = np.tile(np.arange(len(ids))[::-1], copies)
-    table = np.array([(1, len(shares), concept, version, 1 if shares else NO_NAME)] * len(rows), ROW)
+    table = np.array([(0, 1, len(shares), concept, version, 1 if shares else NO_NAME)] * len(rows), ROW)
     codes, probabilities = np.full((len(rows), 10), 9999), np.zeros((len(rows), 10))
     codes[:, : len(shares)], probabilities[:, : len(shares)] = range(1, len(shares) + 1), list(shares.values())
 
-    messages, keys = prediction_records(
-        table, Texts.of(ids), rows, codes, probabilities, ["unused", model], ["unused", *shares]
-    )
+    events = np.zeros(len(rows), EVENT)
+    events["row"], table["event"] = rows, range(len(rows))
+    names = map(Texts.of, (ids, ["unused", model], ["unused", *shares]))
+
+    messages, keys = prediction_records(Served(table, codes, probabilities, events, *names))
 
     rest = {
         "model": model,

@@ -9,7 +9,7 @@ def settled(models, seconds_for_an_event, seconds_for_a_model=20e-6):
     for _ in range(30):
         met = min(models, size.events)
         seconds = size.events * seconds_for_an_event + met * seconds_for_a_model
-        size.adapt(size.events, met, seconds)
+        size.adapt(size.events, met, seconds, models)
     return size.events, seconds
 
 
@@ -18,7 +18,13 @@ def test_a_dear_model_gets_short_windows():
 
 
 def test_many_models_get_longer_windows_that_leave_time_for_a_commit():
-    events, seconds = settled(10_000, 10e-6)
+    events, seconds = settled(2000, 10e-6)
 
-    assert events >= 10_000 - 1
+    assert events >= 20_000
     assert seconds < 0.31
+
+
+def test_thousands_of_models_that_all_refit_at_once_make_no_long_window():
+    events, _ = settled(10_000, 10e-6)
+
+    assert events * 1e-3 < 0.5

@@ -1,5 +1,6 @@
 """Arrays with named fields, and growing them."""
 
+from operator import ge
 from typing import Any, TypeAlias
 
 import numba
@@ -40,7 +41,7 @@ def single(dtype: np.dtype[Any], **values: Any) -> Array:
 
 def grown(array: Array, *shape: int, fill: Any = 0) -> Array:
     """`array` if its first axes are at least `shape`, else a copy with room to spare."""
-    if all(have >= need for have, need in zip(array.shape, shape, strict=False)):
+    if all(map(ge, array.shape, shape)):
         return array
     sizes = [
         have if have >= need else max(need, have + have // 2) for have, need in zip(array.shape, shape, strict=False)

@@ -2,7 +2,7 @@
 
 Numba notices a change to a kernel's own file only, and would go on running an old copy of a callee from
 another file. So the folder is named after the text of the kernel's module and of every compiled module that
-it imports, directly or not. A constant that a kernel uses must live in such a module.
+it imports, directly or not. A constant that a kernel uses must live in such a module, or in `core`.
 """
 
 import fcntl
@@ -38,7 +38,11 @@ def _compiled_imports(path: Path) -> list[Path]:
         found = [it for name in ["", *re.findall(r"\w+", names)] if (it := (place / name).with_suffix(".py")).is_file()]
         # A package's own names, such as a registry, may come from any of its modules.
         modules += found or sorted(place.glob("*.py"))
-    return [module for module in modules if "stream_app.core.compiled" in _source(module) or module.stem == "__init__"]
+    return list(filter(_may_be_compiled, modules))
+
+
+def _may_be_compiled(module: Path) -> bool:
+    return "stream_app.core.compiled" in _source(module) or module.stem == "__init__" or module.parent.name == "core"
 
 
 @functools.cache

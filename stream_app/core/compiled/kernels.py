@@ -18,7 +18,6 @@ from stream_app.core.compiled.linking import CalleeCompiler, EntryCompiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-CALLEE_OPTIONS = OPTIONS | {"pipeline_class": CalleeCompiler}
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 cache.install()
@@ -32,8 +31,13 @@ class _Kernel(functools.partial[Any]):
         functools.update_wrapper(self, self.py_func)
 
 
+def as_callee(**options: Any) -> dict[str, Any]:
+    """The arguments of an `overload`."""
+    return {"strict": False, "jit_options": OPTIONS | options | {"pipeline_class": CalleeCompiler}}
+
+
 def _let_kernels_call(name: Any, function: Function, **options: Any) -> Function:
-    overload(name, jit_options=CALLEE_OPTIONS | options, strict=False)(lambda *arguments, **keywords: function)
+    overload(name, **as_callee(**options))(lambda *arguments, **keywords: function)
     return cast(Function, name)
 
 

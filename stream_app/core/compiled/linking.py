@@ -22,6 +22,10 @@ def _tidying(codegen: Any) -> tuple[Any, Any]:
     return passes, codegen._pass_builder()
 
 
+def _variables(names: list[str]) -> Any:
+    return llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in names))
+
+
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """Just enough to shrink the code that is copied into each caller."""
@@ -41,7 +45,7 @@ class CalleeLibrary(_Library):
             if not function.is_declaration and function.linkage == llvm.Linkage.external:
                 function.linkage = "linkonce_odr"
         self._shared_module = code
-        self._final_module = llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in names))
+        self._final_module = _variables(names)
 
 
 class EntryLibrary(_Library):
@@ -55,6 +59,12 @@ class EntryLibrary(_Library):
                 function.linkage = "private"
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
+
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to it, so the cache needs only its symbols, and not megabytes of IR to parse at each start."""
+        self._ensure_finalized()
+        values = *self._final_module.functions, *self._final_module.global_variables
+        return _variables([it.name for it in values if not it.is_declaration and it.linkage != llvm.Linkage.private])
 
 
 def _compiler(library: type[JITCodeLibrary]) -> type[Compiler]:

@@ -6,7 +6,7 @@ from typing import Any
 from numba import types
 from numba.extending import overload_method
 
-from stream_app.core.compiled.kernels import CALLEE_OPTIONS, Function
+from stream_app.core.compiled.kernels import Function, as_callee
 
 
 def compiled_method(declaration: Function) -> Function:
@@ -16,6 +16,5 @@ def compiled_method(declaration: Function) -> Function:
     def find(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, declaration.__name__, None)
 
-    options = CALLEE_OPTIONS | {"forceinline": True}
-    overload_method(types.BaseNamedTuple, declaration.__name__, strict=False, jit_options=options)(find)
+    overload_method(types.BaseNamedTuple, declaration.__name__, **as_callee(forceinline=True))(find)
     return declaration

@@ -9,7 +9,7 @@ from stream_app.core.state.packing import Tree
 SHARES, SOURCES = 4, 2
 
 
-def _extended(array: Any, **fields: Any) -> Any:
+def _with_fields(array: Any, **fields: Any) -> Any:
     """With more fields, all zero, and with the new types of any that it has."""
     types = {name: array.dtype[name] for name in array.dtype.names} | fields
     extended = np.zeros(array.shape, np.dtype(list(types.items()), align=True))
@@ -23,7 +23,7 @@ def _blank(shape: Any, **fields: Any) -> Any:
 
 
 def with_shares(records: Any) -> Any:
-    return _extended(records, carried_shares="i1", share_classes=("i2", (SHARES,)), share_odds=("u2", (SHARES,)))
+    return _with_fields(records, carried_shares="i1", share_classes=("i2", (SHARES,)), share_odds=("u2", (SHARES,)))
 
 
 def migrate_head(head: Tree) -> None:
@@ -36,12 +36,12 @@ def migrate_head(head: Tree) -> None:
         "bare_highest": ("f4", pair),
     }
     scores |= {
-        "serving": _extended(scores["serving"], labelled_classes="i8"),
-        "hits": _extended(scores["hits"], ranked="i8", loss="f8"),
-        "windows": _extended(scores["windows"], labelled="i4", right="i4", ranked="i4", loss="f4"),
+        "serving": _with_fields(scores["serving"], labelled_classes="i8"),
+        "hits": _with_fields(scores["hits"], ranked="i8", loss="f8"),
+        "windows": _with_fields(scores["windows"], labelled="i4", right="i4", ranked="i4", loss="f4"),
         "totals": _blank((models, SOURCES), answered="f8", ranked="f8"),
         "pairs": _blank(models, met="i4", codes=("i4", pair), two_from="i8", two_until="i8", **bare),
-        "classes": _extended(scores["classes"], null="i8"),
+        "classes": _with_fields(scores["classes"], null="i8"),
         "estimates": _blank(codes, served="f8", right="f8", expected="f8", halved_at="i8", has_label="?"),
     }
     head["class_windows"], head["has_carried"] = [0, 0], True  # as a waiting instance may have

@@ -175,6 +175,7 @@ def require(condition: Any, problem: str) -> None:
 
 
 _LAYOUTS: dict[type, Fields] = {}
+STORED_FIELDS: dict[type, list[bool]] = {}
 
 
 def stored(**fields: Layout | type) -> Callable[[Kind], Kind]:
@@ -184,6 +185,7 @@ def stored(**fields: Layout | type) -> Callable[[Kind], Kind]:
         if len(fields) != len(kind._fields):
             raise TypeError(f"The layout of {kind.__name__} must have an entry for each field")
         _LAYOUTS[kind] = Fields(kind, **fields)
+        STORED_FIELDS[kind] = [layout is not NOT_STORED for layout in fields.values()]
         return kind
 
     return declare

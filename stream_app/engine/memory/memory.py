@@ -95,7 +95,7 @@ class ShortTermMemory:
         if self.segments.names:
             self._fetch_for(incoming)
         self._state.progress[0] = (-1, False, 0, batch.complete_until, len(self._state.held), 0, 0)
-        while (need := join(self.slots.store, self._state, incoming)) != FINISHED:
+        while (need := unchecked(join)(self.slots.store, self._state, incoming)) != FINISHED:
             incoming = self._provide(need, batch, incoming)
         return self._state.matches[: self._state.progress.item()[2]]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, part
+from stream_app.core.compiled.copying import copy
 from stream_app.engine.memory.store import (
     BLOCK_WORDS,
     FREE,
@@ -15,12 +16,6 @@ from stream_app.engine.memory.store import (
     unlink,
     words_for,
 )
-
-
-@part
-def copy(source: Array, target: Array) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
 
 
 @part

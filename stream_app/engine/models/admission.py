@@ -7,6 +7,7 @@ import xxhash
 
 from stream_app.core.compiled import Array, grown
 from stream_app.core.compiled.hashing import ABSENT, enter, look_up, new_table, with_room
+from stream_app.core.compiled.kernels import unchecked
 from stream_app.core.instance_records import NO_CLASS
 from stream_app.core.normalisation import composed
 from stream_app.core.state.layout import (
@@ -36,11 +37,11 @@ LAYOUT = Fields(directory=Directory, models=Json(list[str]), classes=Json(list[s
 
 
 def name_hash(name: str) -> Any:
-    return np.uint64(xxhash.xxh3_64_intdigest(name.encode()) | 1)
+    return name_hashes([name])[0]
 
 
 def name_hashes(names: list[str]) -> Array:
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, names)), np.uint64, len(names)) | np.uint64(1)
+    return np.array([xxhash.xxh3_64_intdigest(name.encode()) | 1 for name in names], np.uint64)
 
 
 def _classes_of(table: Instances | Labels) -> Names:
@@ -67,7 +68,8 @@ class Admission:
         """Each event's ADMITTED, and the events that the bound on models keeps out."""
         names = self._name_hashes(batch.instances), self._name_hashes(batch.labels)
         admitted, refusals, at = np.empty(len(batch.events), ADMITTED), [], 0
-        while (at := admit(self.directory, *names, batch.events, admitted, at, self._is_full)) < len(batch.events):
+        admit_from = unchecked(admit)
+        while (at := admit_from(self.directory, *names, batch.events, admitted, at, self._is_full)) < len(batch.events):
             kind, row, _, partition, offset = batch.events[at].item()
             models = (batch.instances if kind == INSTANCE else batch.labels).models
             if self.model(models.names[models.codes[row]]) == ABSENT:

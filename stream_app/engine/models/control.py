@@ -87,7 +87,13 @@ def _roll_back(shard: ShardState, name: str, command: dict[str, Any], _: Any) ->
 
 
 def _import(shard: ShardState, name: str, _: Any, payload: bytes | None) -> str:
-    exported, model = open_export(payload or b"", shard.topology)
+    return import_model(shard, payload or b"", name)
+
+
+def import_model(shard: ShardState, data: bytes, name: str | None = None) -> str:
+    """Under its own name, unless it is given another."""
+    exported, model = open_export(data, shard.topology)
+    name = exported.name if name is None else name
     number = shard.admission.model(name)
     if number == ABSENT:
         raise RepriseError("The shard has as many models as models.max_models allows.")

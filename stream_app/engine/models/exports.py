@@ -37,13 +37,17 @@ class Export(NamedTuple):
         return self.model is not None and len(set(self.classes)) == len(self.classes)
 
 
+def is_export(tree: Tree) -> bool:
+    return isinstance(tree, dict) and MARK.items() <= tree.items()
+
+
 def open_export(data: bytes, topology: Topology) -> tuple[Export, Model]:
     """Raises StateError unless an Engine of this topology can run it."""
     try:
         tree = unpack(data)
     except StateError as error:
         raise StateError(f"{NO_EXPORT} {error}") from None
-    if not isinstance(tree, dict) or not MARK.items() <= tree.items():
+    if not is_export(tree):
         raise StateError(NO_EXPORT)
     export = layout_of(Export).load({key: part for key, part in read(data, "export").items() if key not in MARK})
     refuse_incompatible(export.identity, topology)

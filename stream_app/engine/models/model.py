@@ -45,7 +45,7 @@ class Model:
         """`state` erases them, though an earlier event of the batch may yet name one."""
         return bool(self.schema.counts["has_hidden_text"][0])
 
-    def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Report]:
+    def reserve(self, classes: int) -> None:
         shape = shape_of(self.schema, classes)
         if shape != self._shape:
             if self._shape is None or (shape.columns, shape.fields) != (self._shape.columns, self._shape.fields):
@@ -55,6 +55,9 @@ class Model:
             sizes = zip(shape.sizes, self._measured_shape.sizes, strict=True)
             if any(now > then + then // GROWTH for now, then in sizes):
                 self._measure_at = 0
+
+    def run(self, step_batch: StepBatch, start: int, stop: int, classes: int) -> Sequence[Report]:
+        self.reserve(classes)
         reports = self.strategy.run(step_batch, start, stop)
         self._steps += stop - start
         if self._steps >= self._measure_at:

@@ -5,13 +5,13 @@ import math
 import re
 import struct
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from itertools import chain, compress, count, repeat
 from typing import Any
 
 import numpy as np
 
 from stream_app.core.compiled import Array
-from stream_app.core.normalisation import folded
+from stream_app.core.normalisation import all_folded
 from stream_app.events.batch import Cells
 from stream_app.events.columns import NO_NAME, Names, Texts, encodable, starts_of, take_codes, take_runs
 from stream_app.events.decoding.column_table import ColumnTable
@@ -26,7 +26,7 @@ from stream_app.events.rejections import (
     too_long,
 )
 
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?\d++)?", re.ASCII)
 LONGEST_NUMBER = 40
 BOOLEANS = {"true": 1.0, "false": 0.0}
 IS_NUMBER, IS_NULL, IS_STRING, IS_OTHER = range(4)
@@ -74,9 +74,7 @@ def _of_dicts(features: list[Any], rejections: dict[int, Rejection]) -> Cells:
     else:
         strings, texts = np.full(len(values), NO_NAME, np.int32), []
     starts = starts_of(map(len, rows), len(rows))
-    codes, distinct = Names.of(list(chain.from_iterable(names)), period=len(rows[0]) if rows else 0)
-    if codes.min(initial=0) == NO_NAME:  # a Python caller's key was None
-        codes, distinct = Names(codes, distinct).or_else("None")
+    codes, distinct = Names.of(list(chain.from_iterable(names)), len(rows[0]) if rows else 0, default="None")
     return Cells(starts, Names(codes, encodable(list(map(str, distinct)))), numbers, strings, Texts.of(texts))
 
 
@@ -124,13 +122,13 @@ def _mixed(values: list[Any]) -> tuple[Array, Array, list[str]]:
         sorts[at] = SORTS[type(objects[at])]
     is_number, is_string = sorts == IS_NUMBER, sorts == IS_STRING
     codes, distinct = Names.of(objects[is_string].tolist())
-    texts = list(map(folded, distinct))
+    texts = all_folded(distinct)
     numbers = np.full(len(values), math.nan)
     try:
         numbers[is_number] = objects[is_number]
     except OverflowError:
         numbers[is_number] = list(map(_plain, objects[is_number]))
-    numbers[is_string] = np.fromiter(map(_spelled_number, texts), np.float64, len(texts))[codes]
+    numbers[is_string] = _spelled_numbers(texts)[codes]
     strings = np.full(len(values), NO_NAME, np.int32)
     strings[is_string] = codes
     return numbers, strings, texts
@@ -150,10 +148,12 @@ def _plain(value: Any) -> float | str | None:
         return str(value)
 
 
-def _spelled_number(text: str) -> float:
-    if len(text) > LONGEST_NUMBER:
-        return math.nan
-    return float(text) if NUMBER.fullmatch(text) else BOOLEANS.get(text, math.nan)
+def _spelled_numbers(texts: list[str]) -> Array:
+    numbers = list(map(BOOLEANS.get, texts, repeat(math.nan)))
+    for at in compress(count(), map(NUMBER.fullmatch, texts)):
+        if len(texts[at]) <= LONGEST_NUMBER:
+            numbers[at] = float(texts[at])
+    return np.array(numbers, np.float64)
 
 
 def _check_limits(cells: Cells, rejections: dict[int, Rejection]) -> None:

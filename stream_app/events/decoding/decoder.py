@@ -65,11 +65,11 @@ class _Records:
                 texts[row] = ""
         return texts
 
-    def identities(self, paths: Identity, keys: Keys) -> tuple[Texts, Names]:
+    def identities(self, paths: Identity, keys: Keys, default_model: str | None = None) -> tuple[Texts, Names]:
         ids = self.texts(paths.id)
         if keys is not None and paths.id == DEFAULT_ID and not all(ids):
             ids = texts_of([text or key for text, key in zip(ids, keys, strict=True)], paths.id, self.rejections)
-        models = Names.of(self.texts(paths.model))
+        models = Names.of(self.texts(paths.model), default=default_model)
         return Texts.of(self.required(ids, paths.id)), models
 
     def status(self) -> Array:
@@ -121,8 +121,7 @@ class Decoder:
         return None if self._keys_are_models else keys
 
     def _instances(self, records: _Records, paths: Any, keys: Keys) -> Decoded[Instances]:
-        ids, models = records.identities(paths, keys)
-        models = models.or_else(DEFAULT_MODEL)
+        ids, models = records.identities(paths, keys, DEFAULT_MODEL)
         cells = cells_of(_features(records, paths), records.rejections)
         if self._filters:
             cells = keep_cells(cells, self._allowed, self._ignored)
@@ -167,7 +166,7 @@ def _in_runs(
 def _classes_or_withdrawals(records: _Records, paths: Any) -> list[Any]:
     """None for a withdrawal, whatever class it names."""
     texts = records.texts(paths.label)
-    if not any(values_at(records.documents, paths.withdraw)):
+    if not has_values(values_at(records.documents, paths.withdraw)):
         return records.required(texts, paths.label)
     withdraws = [text in ("true", "1") for text in records.texts(paths.withdraw)]
     texts = records.required(

@@ -10,10 +10,10 @@ import re
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, inline_kernel, kernel, record
+from stream_app.core.durations import DAY_MS, HOUR_MS
 
 UNKNOWN_ORDER, DAY_FIRST, MONTH_FIRST = range(3)
 TIME_COLUMNS = 3  # the hour, the weekday, and how long before the record's own time it lies
-HOUR_MS, DAY_MS = 3_600_000, 86_400_000
 SHORTEST, LONGEST = 4, 64  # bytes
 EARLIEST_COUNT, LATEST_COUNT = 1e8, 4.2e9  # seconds: the years 1973 to 2103
 

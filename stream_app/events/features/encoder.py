@@ -43,6 +43,7 @@ class Encoder:
         self._revealed = name_pattern(settings.reveal)
         self._describe = functools.lru_cache(maxsize=2**16)(self._describe_name)
         self._cells: Cells | None = None
+        self._names: list[str] | None = None  # of the last table, which the next mostly shares
         self.rows = EncodedRows(
             spans=np.zeros(0, SPAN),
             numbers=np.zeros(0, np.float32),
@@ -63,16 +64,16 @@ class Encoder:
 
     def begin(self, cells: Cells, events: Array, models: Array, times: Array = NO_TIMES) -> None:
         """Start on a batch, with each event's model. The rows of the one before are overwritten."""
-        if cells is not self._cells:
+        if cells is not self._cells and len(cells.starts) > 1:
             self._cells, self._source = cells, self._source_of(cells, times)
         if len(events) > len(self.rows.spans):
             self.rows = self.rows._replace(spans=np.zeros(len(events), SPAN), text_rows=np.zeros(len(events), np.int64))
-        self._events, self._models, self._encode = events, models, encode
+        self._events, self._models = events, models
         self.rows.fill[0] = (0, 0, 0)
 
     def encode(self, schema: Schema, order: Array, start: int, stop: int) -> Schema:
         """Encode one model's events, `order[start:stop]`. Returns its schema, which may have moved."""
-        while (start := self._encode(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
+        while (start := unchecked(encode)(schema, self._source, self._events, order, start, stop, self.rows)) < stop:
             room = room_for(self._source, int(self._events[order[start]]["row"]))
             schema = with_more_room(schema, room, self.rows.totals[0])
             numbers, terms, _ = self.rows.fill.item()
@@ -80,14 +81,14 @@ class Encoder:
                 numbers=grown(self.rows.numbers, numbers + schema.counts[0]["columns"] + TIME_COLUMNS * room.fields),
                 terms=grown(self.rows.terms, terms + room.terms),
             )
-        self._encode = unchecked(encode)  # a batch's other models have the same types
         return schema
 
     def text_vectors(self) -> Array:
         """Those that the batch's spans point to, once every model's events are encoded."""
-        count, source = self.rows.fill.item()[2], self._source
+        count = self.rows.fill.item()[2]
         if not (count and self._embedder):
             return NO_TEXT_VECTORS
+        source = self._source
         texts = FreeTexts(source.starts, source.is_free_text, source.strings, source.texts)
         return self._embedder.embed(texts, self.rows.text_rows[:count])
 
@@ -108,12 +109,13 @@ class Encoder:
 
     def _source_of(self, cells: Cells, times: Array) -> CellSource:
         codes, names = cells.names
-        descriptions = list(map(self._describe, names))
-        described = np.fromiter(map(itemgetter(0), descriptions), NAME, len(names))
-        texts = Texts.of(list(map(itemgetter(1), descriptions)))
+        if names != self._names:
+            descriptions = list(map(self._describe, names))
+            described = np.fromiter(map(itemgetter(0), descriptions), NAME, len(names))
+            self._names, self._described = names, (described, Texts.of(list(map(itemgetter(1), descriptions))))
         by_cell = np.empty(len(codes), np.int32), np.zeros(len(codes), np.bool_)
         return CellSource(
-            cells.starts, codes, cells.numbers, cells.strings, cells.texts, described, texts, *by_cell, times
+            cells.starts, codes, cells.numbers, cells.strings, cells.texts, *self._described, *by_cell, times
         )
 
     def _describe_name(self, name: str) -> tuple[tuple[int, int, int, bool, bool], str]:

@@ -7,11 +7,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from stream_app.core.compiled.hashing import ABSENT, look_up, without_keys
-from stream_app.core.erasure import NO_COLUMN, Erasure
+from stream_app.core.erasure import Erasure
+from stream_app.core.rows import NO_COLUMN
 from stream_app.events.batch import EVENT, Cells
 from stream_app.events.decoding.cells import cells_of
 from stream_app.events.features.encoder import Encoder, field_hash, group_hash
-from stream_app.events.features.schema import AS_NUMBER, Schema, new_schema
+from stream_app.events.features.schema import AS_NUMBER, Schema, hashed_term, new_schema
 from stream_app.events.features.spellings import erase_name, erase_spelling
 from stream_app.settings.engine import Features
 
@@ -100,7 +101,7 @@ def _look_up(schema: Schema, key: int) -> int:
 
 def _term(schema: Schema, key: int, max_terms: int) -> int:
     term = _look_up(schema, key)
-    return (key >> 1) % max_terms if term == ABSENT and schema.counts["terms"][0] == max_terms else term
+    return hashed_term(np.uint64(key), max_terms) if term == ABSENT and schema.counts["terms"][0] == max_terms else term
 
 
 def _erasure(terms: list[int], column: int = NO_COLUMN, number: float = 0) -> Erasure:

@@ -1,5 +1,7 @@
 """Reads names and types back out of a schema."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from stream_app.core.compiled.hashing import ABSENT
@@ -9,6 +11,10 @@ from stream_app.events.features.dates import TIME_COLUMNS
 from stream_app.events.features.identifiers import spelled_digest
 from stream_app.events.features.schema import COUNTS, MAX_TERM_FIELDS, TYPE_NAMES, UNDECIDED, Schema
 from stream_app.events.features.spellings import SHOWN
+
+_shape_counts = itemgetter(
+    *map((COUNTS.names or ()).index, ("columns", "terms", "term_fields", "overflow", "has_text_vectors"))
+)
 
 
 def _text(schema: Schema, start: int, length: int) -> str:
@@ -54,9 +60,8 @@ def feature_types(schema: Schema) -> dict[str, str]:
 
 
 def shape_of(schema: Schema, classes: int) -> Shape:
-    counts = dict(zip(COUNTS.names or (), schema.counts.item(), strict=True))
-    fields = min(counts["term_fields"], MAX_TERM_FIELDS)
-    return Shape(counts["columns"], counts["terms"], fields, classes, counts["overflow"], counts["has_text_vectors"])
+    columns, terms, fields, overflow, has_text_vectors = _shape_counts(schema.counts.item())
+    return Shape(columns, terms, min(fields, MAX_TERM_FIELDS), classes, overflow, has_text_vectors)
 
 
 def time_features(schema: Schema) -> TimeFeatures:

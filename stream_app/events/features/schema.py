@@ -1,6 +1,6 @@
 """What one model has found out about its features: their names, their types and their places in a row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -221,9 +221,14 @@ def term_field_of(owner: Record, counts: Record) -> int:
 
 
 @inline_kernel
+def hashed_term(key: Any, max_terms: int) -> int:
+    return np.int64((np.uint64(key) >> np.uint64(1)) % np.uint64(max_terms))  # type: ignore[return-value]
+
+
+@inline_kernel
 def shared_term(key: int, totals: Record) -> int:
     totals.over_max_terms += 1
-    return np.int64((np.uint64(key) >> np.uint64(1)) % np.uint64(totals.max_terms))  # type: ignore[return-value]
+    return hashed_term(key, totals.max_terms)
 
 
 @kernel

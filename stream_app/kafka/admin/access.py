@@ -9,6 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AclOperation, NewTopic
 
+from stream_app.core.durations import DAY_MS
 from stream_app.errors import BrokerError, UnavailableError
 from stream_app.kafka import clients
 from stream_app.kafka.admin.findings import FAILED, OK, WARNING, Finding
@@ -16,10 +17,8 @@ from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.ownership import GROUP_DEFAULTS
 from stream_app.kafka.topics import Cluster, control_topic, input_topics, state_topic
 from stream_app.kafka.transactions import transaction_timeout
-from stream_app.settings.section import MILLISECONDS
 
 SECONDS = 15
-DAY = MILLISECONDS["d"]
 TRIES = 5
 LARGEST_BATCH = 1_000_000  # librdkafka fills a batch of records up to this, and the topic's limit is on the batch
 READ, WRITE, DESCRIBE_CONFIGS = AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS
@@ -46,8 +45,8 @@ class Access(Cluster):
         _require(needs, described, f"the topic {name}")
         if name == state_topic(topology):
             self.check_state_topic()
-            if int(self.settings("topic", name).get("delete.retention.ms", DAY)) < DAY:
-                yield Finding(WARNING, name, f"Raise delete.retention.ms to {DAY}, or a replica may miss deletions.")
+            if int(self.settings("topic", name).get("delete.retention.ms", DAY_MS)) < DAY_MS:
+                yield Finding(WARNING, name, f"Raise delete.retention.ms to {DAY_MS}, or a replica may miss deletions.")
         if WRITE in needs or name == control_topic(topology):
             self._check_record_size(name)
         yield Finding(OK, name, f"Partitions: {partitions}. Allowed: {_spelled(needs)}.")

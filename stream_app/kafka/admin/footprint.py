@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stream_app.core.durations import DAY_MS
 from stream_app.core.strategy import Traits
 from stream_app.core.text_vectors import VECTOR_SIZE
 from stream_app.core.values import MOST_VALUES, MOST_WORDS
@@ -12,11 +13,9 @@ from stream_app.engine.memory.limits import GIGABYTE
 from stream_app.engine.memory.store import HEADER_WORDS, KEY_BYTES, LEAST_CHARGE, TERM_WORDS, WORD_BYTES
 from stream_app.events.batch import Instances
 from stream_app.kafka.admin.findings import OK, WARNING, Finding
-from stream_app.settings.section import MILLISECONDS
 from stream_app.settings.topology import Topology
 from stream_app.state_folder import state_dir
 
-DAY = MILLISECONDS["d"]
 SHORTEST_SAMPLE = 1000  # milliseconds, for its rate to mean anything
 
 
@@ -57,6 +56,6 @@ class Footprint:
         spans = [(len(times) - 1, max(times) - min(times)) for times in self.times.values()]
         if rate := sum(count / span for count, span in spans if span >= SHORTEST_SAMPLE):
             lasts, wait = min(by_bytes, memory.max_waiting) / rate, topology.labelling.silence_after or 0
-            text = f"At the sample's {1000 * rate:,.1f} a second, a shard holds {lasts / DAY:,.1f} days of them."
+            text = f"At the sample's {1000 * rate:,.1f} a second, a shard holds {lasts / DAY_MS:,.1f} days of them."
             advice = " That is less than labelling.silence_after, so raise the bound or the number of shards."
             yield Finding(WARNING, "memory", text + advice) if lasts < wait else Finding(OK, "memory", text)

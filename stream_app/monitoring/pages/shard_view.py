@@ -6,7 +6,8 @@ import numpy as np
 
 from stream_app.core.compiled import Array, grown
 from stream_app.core.instance_records import DRIFT, UNCERTAIN
-from stream_app.engine.outputs import Outputs, Vocabulary
+from stream_app.engine.outputs import Outputs
+from stream_app.engine.vocabulary import Vocabulary
 from stream_app.monitoring.pages.health import ShardHealth
 from stream_app.monitoring.pages.history import FOLLOWED_CLASSES, History
 

@@ -7,7 +7,7 @@ this finds the good ones within tens of labels, where gradient steps take thousa
 import numpy as np
 
 from stream_app.core.compiled import Array, part
-from stream_app.strategies.adaptive.arithmetic import add_scaled, dot, softmax, to_residuals
+from stream_app.strategies.adaptive.arithmetic import add_scaled, dot, highest, softmax, to_residuals
 
 # A blend is the weights' covariance followed by these rows.
 EXTRA_ROWS = 4
@@ -45,9 +45,7 @@ def clear_logits(logits: Array, classes: int) -> None:
 @part
 def clip_logits(logits: Array) -> None:
     """Put a member's highest logit at 0, and bound how sure it can be."""
-    top = logits[0]
-    for logit in logits:
-        top = max(top, logit)
+    top = highest(logits)
     for label in range(len(logits)):
         logits[label] = max(logits[label] - top, np.float32(-WIDEST_GAP))
 

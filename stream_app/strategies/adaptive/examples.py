@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, part, record, single, view_kernel
+from stream_app.core.rows import NO_COLUMN
 from stream_app.core.state.layout import (
     RecordArray,
     Values,
     stored,
 )
 from stream_app.core.steps import StepBatch, numbers_of, terms_of
-from stream_app.strategies.adaptive.inputs.quantising import FEATURE, NO_COLUMN, with_new_features
+from stream_app.strategies.adaptive.inputs.quantising import FEATURE, with_new_features
 from stream_app.strategies.adaptive.inputs.rows import Row, RowBuffers, row_of
 from stream_app.strategies.adaptive.inputs.scaler import rescale
 from stream_app.strategies.adaptive.inputs.term_slots import TermSlots

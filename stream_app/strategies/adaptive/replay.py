@@ -41,6 +41,6 @@ def affordable_replays(weights: int) -> int:
 
 
 @part
-def extra_replays(classes: int) -> int:
-    """For the generalist: more classes mean more weights for each label to train."""
-    return min(MOST_EXTRA_REPLAYS, max(0, classes - 2) // 2)
+def extra_replays(classes: int, learned: int) -> int:
+    """For the generalist: more classes mean more weights for each label to train, most of all at first."""
+    return min(MOST_EXTRA_REPLAYS, max(0, classes - 2) // 2) // (1 if learned < 2 * REPLAY_ROWS else 3)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from stream_app.core.erasure import NO_COLUMN, Erasure
+from stream_app.core.erasure import Erasure
+from stream_app.core.rows import NO_COLUMN
 from stream_app.engine.engine import Engine
 from stream_app.engine.memory.disk import RamDisk
 from stream_app.settings.loading import load_topology

@@ -8,10 +8,9 @@ import math
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, part, record
-from stream_app.core.rows import CATEGORY
+from stream_app.core.rows import CATEGORY, NO_COLUMN
 from stream_app.strategies.row_log import RowLog
 
-NO_COLUMN = -1
 FEATURE = record(
     column=np.int32,
     centre=np.float32,

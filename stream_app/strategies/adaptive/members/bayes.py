@@ -12,10 +12,11 @@ from stream_app.core.compiled import Array, Record, grown, part
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.rows import NUMBER
 from stream_app.core.state.layout import Values, stored
+from stream_app.strategies.adaptive.arithmetic import fast_log
 from stream_app.strategies.adaptive.inputs.term_slots import NO_SLOT
 from stream_app.strategies.adaptive.member import Prior, Priors, Query, Sizes, Update
 
-SMOOTHING = 0.03  # a pseudo-count: lower trusts a term that was seen once
+SMOOTHING = np.float32(0.03)  # a pseudo-count: lower trusts a term that was seen once
 
 
 @stored(counts=Values(np.float32, "ensemble", None, None), totals=Values(np.float32, "ensemble", None))
@@ -47,22 +48,22 @@ class ComplementBayes(NamedTuple):
         totals, values = self.totals[query.ensemble], query.row.term_values
         if len(values) == 0:
             return
-        everything = known = 0.0
+        everything, known = np.float32(2e-3), 0.0
         for label in range(len(logits)):
             everything += totals[label]
         for at, slot in enumerate(query.row.slots):
             if query.row.terms[at].kind == NUMBER:
                 continue
-            counts, overall = self.counts[query.ensemble, slot], 0.0
+            counts, overall, value = self.counts[query.ensemble, slot], np.float32(0), abs(values[at])
             for label in range(len(logits)):
                 overall += counts[label]
             if overall > 0:
-                known += abs(values[at])
+                known += value
                 for label in range(len(logits)):
                     # Smoothed towards the overall rate: a term says nothing of a class that has had few labels.
-                    share = (totals[label] + 1e-3) / (everything + 2e-3)
-                    others = max(0.0, overall - counts[label]) / (1.001 - share)
-                    logits[label] -= abs(values[at]) * math.log((others + SMOOTHING) / (overall + SMOOTHING))
+                    share = (totals[label] + np.float32(1e-3)) / everything
+                    others = max(np.float32(0), overall - counts[label]) / (np.float32(1.001) - share)
+                    logits[label] -= value * fast_log((others + SMOOTHING) / (overall + SMOOTHING))
         # Terms are far from independent, so many of them prove less than their sum.
         scale = 1 / math.sqrt(1 + known)
         for label in range(len(logits)):

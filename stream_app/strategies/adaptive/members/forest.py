@@ -3,7 +3,6 @@
 Between times each leaf keeps its latest labels, and splits when it is full and mixed.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, fast_kernel, part, record
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.state.layout import NOT_STORED, RecordArray, stored
+from stream_app.strategies.adaptive.arithmetic import fast_log
 from stream_app.strategies.adaptive.inputs.scaler import requantised
 from stream_app.strategies.adaptive.member import GENERALIST, Prior, Priors, Query, Sizes, Update
 from stream_app.strategies.adaptive.replay import REPLAY_ROWS, YOUNG_LABELS, extra_replays, newest_row
@@ -82,8 +82,7 @@ class Forest(NamedTuple):
                 logits[leaf.labels[at]] += vote
         gain = np.float32(len(logits) / VOTE_PRIOR)
         for label in range(len(logits)):
-            if logits[label] > 0:
-                logits[label] = math.log(np.float32(1) + gain * logits[label])
+            logits[label] = fast_log(np.float32(1) + gain * logits[label])
 
     @part
     def learn(self, update: Update) -> None:
@@ -105,7 +104,8 @@ class Forest(NamedTuple):
                 splits[at] = add_example(tree, int(splits[at]), self.found[at], row, self.workspace, rng)
         growth.trees = trees
         if is_due:
-            pace = (REGROWTH + is_generalist * extra_replays(update.classes) / 3) * (2 if learned < YOUNG_LABELS else 1)
+            extra = is_generalist * extra_replays(update.classes, learned)
+            pace = (REGROWTH + extra / 3) * (2 if learned < YOUNG_LABELS else 1)
             growth.tree_due = learned + 1 + min(learned, REPLAY_ROWS) // (pace * trees)
             growth.next_tree = (growth.next_tree + 1) % trees
 

@@ -65,7 +65,7 @@ class Linear(NamedTuple):
         row, replay, spare = update.row, update.replay, update.scratch.replayed
         label, has_terms, residuals = update.label, len(row.terms) > 0, update.scratch.scores[: update.classes]
         is_generalist = update.ensemble == GENERALIST
-        replays = 1 if has_terms else is_generalist * (1 + extra_replays(update.classes))
+        replays = 1 if has_terms else is_generalist * (1 + extra_replays(update.classes, replay.progress.learned))
         for turn in range(1 + min(replays, affordable_replays(update.classes * len(row.vector)))):
             if turn > 0:
                 # The replay buffer holds no terms, so a row with some can come only from the examples kept in full.

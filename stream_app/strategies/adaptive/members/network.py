@@ -90,7 +90,7 @@ class Network(NamedTuple):
             return
         replay, learned = update.replay, update.replay.progress.learned
         vector, logits = update.scratch.replayed.vector[: len(hidden_weights)], update.scratch.scores[: update.classes]
-        turns, at = 1 + extra_replays(update.classes), newest_row(replay.progress)
+        turns, at = 1 + extra_replays(update.classes, learned), newest_row(replay.progress)
         if update.ensemble != GENERALIST:
             turns = 1 + CONCEPT_REPLAYS * (2 if learned < REPLAY_ROWS else 1)
         most = 1 + affordable_replays(UNITS * (len(vector) + len(logits)))

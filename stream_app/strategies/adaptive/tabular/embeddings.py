@@ -15,7 +15,7 @@ from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, enter, l
 from stream_app.core.compiled.rng import uniform
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 from stream_app.core.values import MOST_VALUES
-from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, rough_exp
+from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, to_residuals
 from stream_app.strategies.adaptive.inputs.quantising import scaled
 from stream_app.strategies.adaptive.tabular.histories import (
     DEVIATION,
@@ -230,19 +230,6 @@ def network_logits(network: EmbeddingNetwork, row: TableRow, fields: int, live: 
 
 
 @part
-def _to_residuals(logits: Array, label: int) -> None:
-    top, total = logits[0], np.float32(0)
-    for logit in logits:
-        top = max(top, logit)
-    for at in range(len(logits)):
-        logits[at] = rough_exp(logits[at] - top)
-        total += logits[at]
-    for at in range(len(logits)):
-        logits[at] /= -total
-    logits[label] += np.float32(1)
-
-
-@part
 def _backward(network: EmbeddingNetwork, inputs: int, count: int, residuals: Array, error: float, rate: float) -> None:
     vectors, factors, units, hidden_gradient, _ = network.activations
     weights, output_weights = network.hidden_weights[LIVE], network.output_weights[LIVE]
@@ -311,7 +298,7 @@ def train_network(network: EmbeddingNetwork, reservoir: Reservoir, steps: float,
         _recall(network, reservoir, at)
         inputs, count = _activate(network, network.activations.row, len(reservoir.keys))
         _forward(network, LIVE, count, residuals)
-        _to_residuals(residuals, reservoir.labels[at])
+        to_residuals(residuals, reservoir.labels[at])
         error = residuals[reservoir.labels[at]]
         if error * reservoir.weights[at] > NEGLIGIBLE:
             _backward(network, inputs, count, residuals, error, rate * reservoir.weights[at])

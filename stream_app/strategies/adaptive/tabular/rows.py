@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, part
+from stream_app.core.durations import HOUR_MS, YEAR_MS
 from stream_app.core.values import MOST_VALUES
 from stream_app.strategies.adaptive.tabular.histories import HISTORY_LEVELS, MIDDLE
 
@@ -20,7 +21,6 @@ MOST_NUMBERS = 256  # later columns are left to the other members, as each takes
 NO_NUMBER = np.float32(-3e38)  # below every number, so that a tree can split the missing ones off
 NO_VALUE = 0
 
-HOUR_MS, YEAR_MS = 3_600_000, 31_556_952_000
 COSINES = np.rint(MIDDLE + 127 * np.cos(np.arange(256) * 2 * math.pi / 256)).astype(np.float32)
 
 

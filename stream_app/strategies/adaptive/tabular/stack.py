@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, part
-from stream_app.strategies.adaptive.arithmetic import argmax, dot, to_residuals
+from stream_app.strategies.adaptive.arithmetic import dot, highest, to_residuals
 from stream_app.strategies.adaptive.blend import kalman_step, new_blend, weighted_sum
 
 BLEND, TREES, LIVE_NETWORK, AVERAGED_NETWORK, CARRIED = range(5)
@@ -56,7 +56,7 @@ def carried_logits(step: Record, ranking: Array, logits: Array) -> bool:
 
 @part
 def bound_logits(logits: Array) -> None:
-    top = logits[argmax(logits)]
+    top = highest(logits)
     for label in range(len(logits)):
         logits[label] = max(logits[label] - top, np.float32(-WIDEST_STACKED_GAP))
 

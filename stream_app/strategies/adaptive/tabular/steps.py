@@ -1,13 +1,11 @@
 """The tabular stage's work for each instance and each label."""
 
-import math
-
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, part
 from stream_app.core.steps import PREDICT
 from stream_app.core.values import MOST_VALUES, next_value, value_key
-from stream_app.strategies.adaptive.arithmetic import softmax
+from stream_app.strategies.adaptive.arithmetic import fast_log, softmax
 from stream_app.strategies.adaptive.blend import WEIGHTS, weighted_sum
 from stream_app.strategies.adaptive.label_delays import STACKED, LabelDelays, add_offsets
 from stream_app.strategies.adaptive.scratch import Scratch
@@ -143,7 +141,7 @@ def stack_probabilities(tabular: Tabular, delays: LabelDelays, has_carried: bool
     switches, classes, rows = tabular.switches[0], len(scores), tabular.reservoir.ring[0].admitted
     blend, trust = logits[BLEND, :classes], np.float32(rows / (rows + HALF_TRUST_ROWS))
     for label in range(classes):
-        blend[label] = math.log(scores[label])
+        blend[label] = fast_log(scores[label])
         logits[CARRIED, label] = logits[CARRIED, label] if has_carried else 0
     bound_logits(blend)
     bound_logits(logits[CARRIED, :classes])

@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, Record, fast_kernel, part
 from stream_app.core.compiled.rng import uniform
-from stream_app.strategies.adaptive.arithmetic import rough_exp
+from stream_app.strategies.adaptive.arithmetic import fast_exp
 from stream_app.strategies.adaptive.tabular.boosting import DEPTH, LEAVES, NO_SPLIT, TREES, BoostedTrees
 from stream_app.strategies.adaptive.tabular.reservoir import Reservoir
 from stream_app.strategies.adaptive.tabular.rows import FIRST_NUMBER
@@ -89,7 +89,7 @@ def _softmax(reservoir: Reservoir, biases: Array, workspace: TreeWorkspace) -> N
     for label in range(len(biases)):
         shares, margins, bias = workspace.probabilities[label * size :], reservoir.margins[label], biases[label]
         for row in range(size):
-            shares[row] = rough_exp(margins[row] + bias)
+            shares[row] = fast_exp(margins[row] + bias)
             totals[row] += shares[row]
     for label in range(len(biases)):
         shares = workspace.probabilities[label * size :]

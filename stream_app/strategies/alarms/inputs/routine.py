@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from stream_app.core.durations import HOUR_MS
 from stream_app.core.state.layout import Count, Json, stored
-from stream_app.strategies.alarms.inputs.seasons import HOUR
 from stream_app.strategies.alarms.inputs.signals import PERIODS
 
 REMEMBERED = 96
-FORGET_AFTER, FORGET_AFTER_TIME = 50_000, 15 * 24 * HOUR  # instances and time, of which both must pass
+FORGET_AFTER, FORGET_AFTER_TIME = 50_000, 15 * 24 * HOUR_MS  # instances and time, of which both must pass
 RETURNS = (*PERIODS, 2 * PERIODS[-1])  # hours. A pattern may slip past the tests one week.
-SAME_HOUR = 1.25 * HOUR  # clocks change in summer
+SAME_HOUR = 1.25 * HOUR_MS  # clocks change in summer
 LARGER = 1.5  # times an earlier shift, and this one is no repeat of it
 # Earlier shifts as large, after which one is routine. Fewer are quieter, and hide a feature that keeps failing.
 OF_A_WANDERER, OF_NEW_VALUES, OF_A_FAULT = 1, 3, 6
@@ -48,7 +48,7 @@ def is_routine(past: list[PastShift], shift: PastShift, is_wandering: bool, is_s
     alike = [old for old in own if _covers(old, shift) and (old.is_fault or not shift.is_fault)]
     is_on_clock = any(_returns_on_clock(old, shift, SAME_HOUR + took) for old in alike)
     # So is the way back from a shift that was.
-    if own and own[-1].is_on_clock and shift.time - own[-1].time < 3 * 24 * HOUR:
+    if own and own[-1].is_on_clock and shift.time - own[-1].time < 3 * 24 * HOUR_MS:
         is_on_clock |= own[-1].signal == shift.signal and own[-1].size * shift.size < 0 and own[-1] in alike
     past.append(shift._replace(is_on_clock=is_on_clock))
     if is_on_clock:
@@ -75,5 +75,5 @@ def _returns_on_clock(old: PastShift, shift: PastShift, slack: float) -> bool:
     return (
         old.signal == shift.signal
         and old.size * shift.size > 0
-        and any(abs(shift.time - old.time - hours * HOUR) <= slack < hours * HOUR / 4 for hours in RETURNS)
+        and any(abs(shift.time - old.time - hours * HOUR_MS) <= slack < hours * HOUR_MS / 4 for hours in RETURNS)
     )

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, part, record, single
+from stream_app.core.durations import HOUR_MS
 from stream_app.core.state.layout import RecordArray, Values, stored
 from stream_app.strategies.alarms.inputs.signals import PERIODS
 
-HOUR = 3_600_000
 HOURS = 8 * 24
 POOLED_BLOCKS = 4  # hours are pooled until they hold this many: more are less noisy, and blur a short pattern
 MOST_POOLED_HOURS = 12
@@ -36,7 +36,7 @@ class Seasons(NamedTuple):
     def time_for(self, blocks: int) -> float:
         """How long so many blocks take, by the last day's traffic."""
         last_day = self.blocks[(self.clock["hour"][0] - np.arange(24)) % HOURS]
-        return blocks * 24 * HOUR / max(1, int(last_day.sum()))
+        return blocks * 24 * HOUR_MS / max(1, int(last_day.sum()))
 
 
 @part
@@ -65,7 +65,7 @@ def _pool(seasons: Seasons, signals: Array, period: int, start: int, back: int, 
 @part
 def follow_clock(seasons: Seasons, signals: Array, time: int) -> None:
     """The hours on either side count too, as a pattern may start within an hour, and clocks change in summer."""
-    clock, hour = seasons.clock[0], time // HOUR
+    clock, hour = seasons.clock[0], time // HOUR_MS
     if clock.hour - 24 < hour <= clock.hour:  # a record may be a little late; one a day late restarts the clock
         return
     for passed in range(min(HOURS, hour - clock.hour) if hour > clock.hour else HOURS):

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from stream_app import Reprise
-from stream_app.strategies.adaptive.arithmetic import rough_exp, rough_log2
+from stream_app.strategies.adaptive.arithmetic import fast_exp, fast_log, rough_log2
 from stream_app.strategies.adaptive.tabular.boosting import TREES, tree_logits
 from stream_app.strategies.adaptive.tabular.rows import FIRST_NUMBER, TableRow
 from tests.strategies.adaptive.members.alone import compiled
@@ -77,7 +77,8 @@ def test_each_rows_margin_is_the_sum_of_the_present_trees(rare):
     assert pytest.approx(expected, abs=1e-3) == reservoir.margins[:, rows].T
 
 
-def test_the_rough_functions_are_as_close_as_they_say():
+def test_the_quick_functions_are_as_close_as_they_say():
     for value in np.linspace(-39, 39, 301, dtype=np.float32):
-        assert compiled(rough_exp)(value) == pytest.approx(np.exp(value), rel=0.004)
+        assert compiled(fast_exp)(value) == pytest.approx(np.exp(value), rel=1e-5)
+        assert compiled(fast_log)(np.exp(value)) == pytest.approx(value, abs=1e-5)
         assert compiled(rough_log2)(np.exp(value)) == pytest.approx(value / np.log(2), abs=0.09)
