@@ -217,7 +217,7 @@ def _log_odds(
             trend[at] = scratch.trend[at] * (level == scratch.trend[first])
     blend_members(model, scratch, row, trend, HYPOTHETICAL, scores)
     if is_stacked:
-        stack_probabilities(model.tabular, model.delays, has_carried, scratch.stacked, scores)
+        stack_probabilities(model.tabular, model.delays, has_carried, len(row.text_vector) > 0, scratch.stacked, scores)
     others = LEAST_PROBABILITY
     for label in range(len(scores)):
         others += scores[label] * (label != served)

@@ -74,7 +74,7 @@ def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: in
         has_carried = carried_logits(step, batch.carried[index], scratch.stacked[CARRIED, :classes])
     is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_telling)
     if is_stack_used:
-        stack_probabilities(model.tabular, model.delays, has_carried, scratch.stacked, scores)
+        stack_probabilities(model.tabular, model.delays, has_carried, len(row.text_vector) > 0, scratch.stacked, scores)
     served = 0 if hears_one_class_only(model.delays, classes) else classes
     serve(batch, index, scratch.scores, served, model.pool.concepts[model.pool.state[0].serving].id)
     instance = batch.instance_records[step.slot]

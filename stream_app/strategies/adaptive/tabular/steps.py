@@ -50,6 +50,7 @@ from stream_app.strategies.adaptive.tabular.stage import Tabular
 NEEDS_NOTHING, NEEDS_HISTORIES, NEEDS_VECTORS, NEEDS_TREE, NEEDS_COLUMNS, NEW_FIELD = range(6)
 
 HALF_TRUST_ROWS = 1200.0  # a member starts as a copy of the blend, and has half its own say after this many rows
+HALF_TRUST_WITH_TEXT = 6000.0  # for an instance with free text, which only the blend reads
 # A member's work for each label is in proportion to its weight in the stack, down to a share that lets it come back.
 TREE_WORK = 6000.0  # nanoseconds, roughly
 NETWORK_STEPS = 9.0
@@ -133,13 +134,16 @@ def is_stacked(tabular: Tabular, delays: LabelDelays, has_carried: bool, is_tell
 
 
 @part
-def stack_probabilities(tabular: Tabular, delays: LabelDelays, has_carried: bool, logits: Array, scores: Array) -> None:
+def stack_probabilities(
+    tabular: Tabular, delays: LabelDelays, has_carried: bool, has_text: bool, logits: Array, scores: Array
+) -> None:
     """Turns the blend's probabilities in `scores` into the stack's for `tabular.row`, and changes no state.
 
     `logits` is left with those of each input. It comes with the carried ones, if there are any.
     """
     switches, classes, rows = tabular.switches[0], len(scores), tabular.reservoir.ring[0].admitted
-    blend, trust = logits[BLEND, :classes], np.float32(rows / (rows + HALF_TRUST_ROWS))
+    blend = logits[BLEND, :classes]
+    trust = np.float32(rows / (rows + (HALF_TRUST_WITH_TEXT if has_text else HALF_TRUST_ROWS)))
     for label in range(classes):
         blend[label] = fast_log(scores[label])
         logits[CARRIED, label] = logits[CARRIED, label] if has_carried else 0
