@@ -7,9 +7,11 @@ import pytest
 
 from stream_app import Reprise
 from stream_app.backtest import backtest
+from stream_app.engine.models import blobs
 from stream_app.errors import DiskError
 from stream_app.settings.loading import load_topology
 from stream_app.state_folder import LOCKING_SECONDS, StateFolder
+from tests import commands
 
 
 def small(folder):
@@ -59,6 +61,22 @@ def test_a_backtest_removes_its_files(tmp_path):
     backtest(rows, load_topology("static", small(tmp_path)), label_delay=30_000)
     assert (tmp_path / "temporary").exists()
     assert files_in(tmp_path) == []
+
+
+def test_a_model_that_is_idle_on_disk_can_be_read_after_the_last_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(blobs, "RAM_BYTES", 0)
+    rows = [{"model": "ab"[row >= 10], "x": row / 3, "label": row % 2} for row in range(40)]
+    settings = {"models.max_in_memory": 1, "worker.state_dir": tmp_path / "state"}
+    options = [commands.write_csv(tmp_path / "rows.csv", rows), "--topology", "static"]
+    options += [f"--set={key}={value}" for key, value in settings.items()]
+    topology = load_topology("static", {key: str(value) for key, value in settings.items()})
+    assert backtest(rows, topology).summary["features"] == {"number": 1}
+    assert 'x = "number"' in commands.reprise("init", *options).out
+    assert files_in(tmp_path / "state") == []
+    saving = ["--save", tmp_path / "a.model", "--save-model", "a"]
+    assert commands.reprise("backtest", *options, "--out", tmp_path / "out", *saving).status == 0
+    gc.collect()
+    assert files_in(tmp_path / "state") == []
 
 
 def test_the_files_of_a_killed_process_go_and_those_of_a_live_one_stay(tmp_path):

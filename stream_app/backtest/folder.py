@@ -35,12 +35,14 @@ class BacktestJob(NamedTuple):
 def backtest_into(out: Path, job: BacktestJob, topologies: dict[str, Topology]) -> tuple[Summary, Engine]:
     """The first topology's outputs go to `out`, and each other's to a folder of its own under `compare`."""
     (name, topology), *others = topologies.items()
-    first, engine = _run(out, job, name, topology)
-    rivals = [first]
+    first, replay = _run(out, job, name, topology)
+    rivals, engine = [first], replay.engine
     for index, (name, topology) in enumerate(others, 2):
         plain = re.sub(r"[^\w-]", "_", Path(name).stem)
         taken = any(Path(rival.summary["topology"]).stem == Path(name).stem for rival in rivals[1:])
-        rivals.append(_run(out / "compare" / (f"{plain}-{index}" if taken else plain), job, name, topology)[0])
+        rival, replay = _run(out / "compare" / (f"{plain}-{index}" if taken else plain), job, name, topology)
+        replay.close()
+        rivals.append(rival)
     summary = first.summary
     summary["comparison"] = comparison([rival.summary for rival in rivals])
     summary["feature_importances"] = feature_importances(engine, summary)
@@ -51,7 +53,7 @@ def backtest_into(out: Path, job: BacktestJob, topologies: dict[str, Topology]) 
     return summary, engine
 
 
-def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Rival, Engine]:
+def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Rival, Replay]:
     if any(job.file.resolve() == (out / output).resolve() for output in (*STREAMS, SUMMARY, REPORT)):
         raise RepriseError(f"The backtest would write over {job.file}. Choose another --out.")
     reader = open_rows(job.file, job.reading, topology)
@@ -78,7 +80,7 @@ def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Ri
     file_name = job.file.name.encode(errors="surrogateescape").decode(errors="replace")
     summary = {"file": file_name, "topology": name} | summarise(replay, tally)
     _write_summary(out, summary)
-    return Rival(summary, tally, topology), replay.engine
+    return Rival(summary, tally, topology), replay
 
 
 def _write_summary(out: Path, summary: Summary) -> None:

@@ -1,6 +1,7 @@
 """A backtest from Python, with its outputs kept in lists."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import NamedTuple
 
 from stream_app.backtest.files.documents import Documents
@@ -33,8 +34,12 @@ def backtest(
     """Each row is shaped like a line of a JSON Lines file. The options are those of `reprise backtest`."""
     source = rows if isinstance(rows, FileReader) else Documents(rows)
     reader = RowReader(source, Reading(), topology)
-    replay = Replay(reader, topology, Arrival.parse(label_delay, labels))
-    tally = Scorer(topology, replay.engine.traits)
+    with closing(Replay(reader, topology, Arrival.parse(label_delay, labels))) as replay:
+        return _collected(replay)
+
+
+def _collected(replay: Replay) -> Backtest:
+    tally = Scorer(replay.topology, replay.engine.traits)
     result = Backtest({}, [], [], [], [], [], [])
     for served in replay:
         tally.add(served)

@@ -1,7 +1,6 @@
 """Drives an Engine with a file's events, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,20 +41,14 @@ class Replay:
         self._folder = TemporaryFolder(topology)
         # Nothing is rolled back in a backtest.
         models = topology.models.model_copy(update={"checkpoint_every": 0})
-        self.engine, self.decoder = (
-            Engine(topology.model_copy(update={"models": models}), self._folder),
-            Decoder(topology),
-        )
+        self.engine = Engine(topology.model_copy(update={"models": models}), self._folder)
+        self.decoder = Decoder(topology)
         remembered = topology.memory.max_waiting if self.engine.traits.asks_about_past else 0
         self.schedule = Schedule(arrival, reader.used, topology.seed, remembered)
         self.topics = {INSTANCE: topology.topics.named("instances"), LABEL: topology.topics.named("labels")}
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[ChunkOutputs]:
-        with closing(self._folder):
-            yield from self._chunks()
-
-    def _chunks(self) -> Iterator[ChunkOutputs]:
         for rows in self.reader:
             steps = self.schedule.steps(rows, singly=self.engine.traits.asks_about_past)
             yield self._run(self._decoded(rows), steps, rows.instances)
@@ -63,6 +56,10 @@ class Replay:
         yield self._run(
             ChunkOutputs(self.decoder.instance_documents(none).table, [], []), self.schedule.last_steps(), none
         )
+
+    def close(self) -> None:
+        """Removes the Engine's files, idle models among them. Otherwise they go with the Engine."""
+        self._folder.close()
 
     def _decoded(self, rows: FileRows) -> ChunkOutputs:
         instances, rejections = self.decoder.instance_documents(rows.instances)

@@ -1,5 +1,6 @@
 """The topology that `reprise init` prints: what the user chose, and the feature types that a file's first rows show."""
 
+from contextlib import closing
 from typing import Any
 
 import tomli_w
@@ -17,7 +18,8 @@ MOST_MODELS = 20
 
 def starter_topology(reader: RowReader, rows: int, base: str, topology: Topology) -> str:
     """`topology` is the one named `base`, with the user's changes."""
-    types = _inferred_types(reader, rows, topology)
+    with closing(Replay(reader, topology, Arrival(delay_rows=0, share=0))) as replay:
+        types = _inferred_types(replay, rows)
     # A declared name is also a pattern, and the keys of a bag are too many to list.
     listed = {name: kind for name, kind in types.items() if kind != "bag" and not set(name) & {"*", "?"}}
     if len(listed) > MOST_LISTED:
@@ -38,10 +40,9 @@ def starter_topology(reader: RowReader, rows: int, base: str, topology: Topology
     return "\n".join([*comments, "", tomli_w.dumps(table)])
 
 
-def _inferred_types(reader: RowReader, rows: int, topology: Topology) -> dict[str, str]:
-    replay = Replay(reader, topology, Arrival(delay_rows=0, share=0))
+def _inferred_types(replay: Replay, rows: int) -> dict[str, str]:
     for _ in replay:
-        if reader.count >= rows:
+        if replay.reader.count >= rows:
             break
     models = replay.engine.model_names()[:MOST_MODELS]
     if not models:
