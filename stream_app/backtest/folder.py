@@ -14,7 +14,7 @@ from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.report import Rival, report
 from stream_app.backtest.summary import Summary, comparison, feature_importances, summarise
-from stream_app.backtest.tally import Scorer
+from stream_app.backtest.tally import Tally
 from stream_app.engine.engine import Engine
 from stream_app.errors import RepriseError
 from stream_app.settings.topology import Topology
@@ -58,7 +58,7 @@ def _run(out: Path, job: BacktestJob, name: str, topology: Topology) -> tuple[Ri
         raise RepriseError(f"The backtest would write over {job.file}. Choose another --out.")
     reader = open_rows(job.file, job.reading, topology)
     replay = Replay(reader, topology, job.arrival)
-    tally = Scorer(topology, replay.engine.traits)
+    tally = Tally(topology, replay.engine.traits)
     replay.engine.measure_importances()
     out.mkdir(parents=True, exist_ok=True)
     for stale in (SUMMARY, REPORT):

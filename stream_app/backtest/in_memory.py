@@ -11,7 +11,7 @@ from stream_app.backtest.files.schedule import Arrival
 from stream_app.backtest.files.source import Document, FileReader
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.summary import Summary, summarise
-from stream_app.backtest.tally import Scorer
+from stream_app.backtest.tally import Tally
 from stream_app.settings.topology import Topology
 
 
@@ -39,7 +39,7 @@ def backtest(
 
 
 def _collected(replay: Replay) -> Backtest:
-    tally = Scorer(replay.topology, replay.engine.traits)
+    tally = Tally(replay.topology, replay.engine.traits)
     result = Backtest({}, [], [], [], [], [], [])
     for served in replay:
         tally.add(served)

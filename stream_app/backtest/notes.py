@@ -8,14 +8,14 @@ from typing import Any
 from stream_app.backtest.files.source import quoted, same_name
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.scorecard import ROWS
-from stream_app.backtest.tally import Scorer
+from stream_app.backtest.tally import Tally
 
 LIKE_NO_LABEL = {"na", "n/a", "nan", "null", "?", "#n/a"}
 FEWEST_TO_JUDGE = 50  # rows
 RUNS_OF_A_SORTED_CLASS = 3  # a few sorted files may lie end to end
 
 
-def notes(replay: Replay, tally: Scorer, summary: dict[str, Any], types: dict[str, str]) -> list[str]:
+def notes(replay: Replay, tally: Tally, summary: dict[str, Any], types: dict[str, str]) -> list[str]:
     return [
         *_on_the_figures(replay, tally, summary, types),
         *replay.reader.notes(),
@@ -24,7 +24,7 @@ def notes(replay: Replay, tally: Scorer, summary: dict[str, Any], types: dict[st
     ]
 
 
-def _is_sorted(tally: Scorer) -> bool:
+def _is_sorted(tally: Tally) -> bool:
     """Each class comes in a few runs, where a shuffled file would have many more."""
     rows, runs = tally.served.counts[:, ROWS].astype(float), tally.totals["class_runs"]
     if rows.sum() < FEWEST_TO_JUDGE:
@@ -33,7 +33,7 @@ def _is_sorted(tally: Scorer) -> bool:
     return 1 < runs <= RUNS_OF_A_SORTED_CLASS * (rows > 0).sum() and if_shuffled > 5 * runs
 
 
-def _on_the_figures(replay: Replay, tally: Scorer, summary: dict[str, Any], types: dict[str, str]) -> Iterator[str]:
+def _on_the_figures(replay: Replay, tally: Tally, summary: dict[str, Any], types: dict[str, str]) -> Iterator[str]:
     if _is_sorted(tally):
         yield (
             f"The file is sorted by class: {summary['scored']:,} labels come in {tally.totals['class_runs']:,} runs. "
@@ -68,7 +68,7 @@ def _on_the_figures(replay: Replay, tally: Scorer, summary: dict[str, Any], type
         )
 
 
-def _on_the_run(replay: Replay, tally: Scorer, classes: list[str], types: dict[str, str]) -> Iterator[str]:
+def _on_the_run(replay: Replay, tally: Tally, classes: list[str], types: dict[str, str]) -> Iterator[str]:
     if replay.engine.traits.serves_carried and not tally.carried.counts.any():
         yield "No labelled row carries a prediction to watch. Name your model's column with --prediction-column."
     if letter := tally.first_dead_letter:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_app.backtest.scorecard import decision_figures
 from stream_app.backtest.summary import FLOORS, TABULATED, Summary, columns_line, model_figures
-from stream_app.backtest.tally import PLOTTED_CLASSES, Scorer
+from stream_app.backtest.tally import PLOTTED_CLASSES, Tally
 from stream_app.engine.quality.class_windows import EARLIER, PREVIOUS
 from stream_app.engine.quality.figures import FEWEST_TO_RANK
 from stream_app.monitoring.pages.history import FOLLOWED_CLASSES, compact
@@ -24,7 +24,7 @@ EARLIEST_DATE = 315_532_800_000  # 1980. Smaller times are counts from some star
 
 class Rival(NamedTuple):
     summary: Summary
-    tally: Scorer
+    tally: Tally
     topology: Topology
 
 
@@ -52,11 +52,11 @@ def report(rivals: Sequence[Rival]) -> list[bytes]:
     )
 
 
-def _rival_line(name: str, tally: Scorer, key: str) -> dict[str, Any]:
+def _rival_line(name: str, tally: Tally, key: str) -> dict[str, Any]:
     return {"name": name, "right": compact(tally.overall.sums(key)), "scored": compact(tally.overall.sums("answered"))}
 
 
-def _class_shares(summary: Summary, tally: Scorer) -> dict[str, Any]:
+def _class_shares(summary: Summary, tally: Tally) -> dict[str, Any]:
     bins = tally.overall.used_bins(0)
     columns = min(HEATMAP_COLUMNS, max(8, summary["scored"] // (ROWS_IN_A_CELL * max(1, summary["class_count"]))))
     starts = np.arange(0, bins, -(-bins // columns))
@@ -92,7 +92,7 @@ def _curves(rivals: Sequence[Rival]) -> list[dict[str, Any]]:
     return curves
 
 
-def _models(summary: Summary, tally: Scorer, has_dates: bool) -> list[dict[str, Any]]:
+def _models(summary: Summary, tally: Tally, has_dates: bool) -> list[dict[str, Any]]:
     """The worst first: by the recall of the rare class if there is one, else by accuracy."""
     names, rare = list(tally.classes), summary["rare_class"]
     classes: defaultdict[int, dict[str, Any]] = defaultdict(dict)

@@ -9,7 +9,7 @@ import numpy as np
 from stream_app.backtest.notes import notes
 from stream_app.backtest.replay import Replay
 from stream_app.backtest.scorecard import ROWS
-from stream_app.backtest.tally import BY_MODEL, Scorer
+from stream_app.backtest.tally import BY_MODEL, Tally
 from stream_app.core.compiled import grown
 from stream_app.engine.engine import Engine
 from stream_app.engine.quality.ranking import rare_class, ratio
@@ -23,7 +23,7 @@ ESTIMATE_WINDOW = 1000
 TABULATED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)  # thresholds
 
 
-def summarise(replay: Replay, tally: Scorer) -> Summary:
+def summarise(replay: Replay, tally: Tally) -> Summary:
     totals, overall, figures = tally.totals, tally.overall, tally.served.figures()
     types = replay.engine.feature_types(tally.model_names[0]) if tally.model_names else {}
     counts, names = tally.served.counts, list(tally.classes)
@@ -73,7 +73,7 @@ def summarise(replay: Replay, tally: Scorer) -> Summary:
     return summary | {"notes": notes(replay, tally, summary, types)}
 
 
-def model_figures(tally: Scorer, number: int) -> dict[str, Any]:
+def model_figures(tally: Tally, number: int) -> dict[str, Any]:
     sums = dict(zip(BY_MODEL, tally.models[number].tolist(), strict=True))
     return {
         "rows": int(sums["rows"]),

@@ -24,7 +24,7 @@ PLOTTED_CLASSES = 256
 BY_MODEL = ("rows", "scored", "null", "right", "majority", "ranked", "loss")
 
 
-class Scorer:
+class Tally:
     """Models have the Engine's numbers. Classes are numbered by name, across all models."""
 
     def __init__(self, topology: Topology, traits: Traits) -> None:

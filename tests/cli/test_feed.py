@@ -2,7 +2,7 @@ import time
 
 from confluent_kafka import KafkaError, KafkaException
 
-from stream_app.cli.feed.topics_watch import TopicsWatch
+from stream_app.cli.feed.consumer import FeedConsumer
 from tests.commands import read_lines, reprise, some_payments, write_csv
 
 
@@ -47,14 +47,14 @@ def test_it_answers_requests_and_sends_no_other_label(application, tmp_path):
 
 
 def test_it_waits_for_a_new_topics_leader(application, tmp_path, monkeypatch):
-    ask, refusals = TopicsWatch._ask_watermarks, [KafkaException(KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION))] * 2
+    ask, refusals = FeedConsumer._ask_watermarks, [KafkaException(KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION))] * 2
 
     def leaderless_at_first(watch, topic):
         if refusals:
             raise refusals.pop()
         return ask(watch, topic)
 
-    monkeypatch.setattr(TopicsWatch, "_ask_watermarks", leaderless_at_first)
+    monkeypatch.setattr(FeedConsumer, "_ask_watermarks", leaderless_at_first)
     app = application()
     result = reprise("feed", write_csv(tmp_path / "rows.csv", some_payments(10)), *app.arguments)
     assert (result.status, refusals) == (0, []), result.err

@@ -11,9 +11,9 @@ from confluent_kafka import KafkaException
 
 from stream_app.backtest.files.rows import RowReader
 from stream_app.backtest.files.schedule import Arrival, Schedule, Step
+from stream_app.cli.feed.consumer import FeedConsumer, explained
 from stream_app.cli.feed.sender import Sender, values_of
 from stream_app.cli.feed.stamps import Stamps
-from stream_app.cli.feed.topics_watch import TopicsWatch, explained
 from stream_app.core.compiled import Array
 from stream_app.errors import RepriseError
 from stream_app.events.batch import INSTANCE
@@ -42,29 +42,29 @@ class Feeder:
     def feed_file(self, open_reader: Callable[[], RowReader]) -> Sender:
         """Reads the file twice, so that nothing is sent of one that cannot be read to its end."""
         try:
-            with closing(TopicsWatch(self.topology)) as watch:
-                contents = watch.contents()
+            with closing(FeedConsumer(self.topology)) as consumer:
+                contents = consumer.contents()
                 rows, stamps = self._survey(open_reader(), contents.instances), Stamps(contents.newest_stamp)
                 if not (self.rate or self.arrival.requested):
                     self._wait_for_clock(stamps.make_room(2 * rows) / 1000)
-                return self.feed(open_reader(), stamps, watch if self.arrival.requested else None)
+                return self.feed(open_reader(), stamps, consumer if self.arrival.requested else None)
         except KafkaException as error:
             raise explained(error, self.topology) from None
 
-    def feed(self, reader: RowReader, stamps: Stamps, watch: TopicsWatch | None = None) -> Sender:
-        """With a `watch`, it keeps in step with the worker and answers its requests."""
+    def feed(self, reader: RowReader, stamps: Stamps, consumer: FeedConsumer | None = None) -> Sender:
+        """With a `consumer`, it keeps in step with the worker and answers its requests."""
         schedule = Schedule(self.arrival, reader.used, self.topology.seed, self.topology.memory.max_waiting)
         singly = strategy_class(self.topology.strategy.kind).traits.asks_about_past
         sender, self._began = Sender(self.topology, stamps), time.monotonic()
-        if watch:
-            watch.follow_requests()
+        if consumer:
+            consumer.follow_requests()
         for rows in reader:
             sender.refuse(rows.dead_letters)
             for step in schedule.steps(rows, singly=singly, at_least=self.ahead):
                 self._send(sender, step, rows.instances)
-                if watch:
+                if consumer:
                     sender.flush()
-                    schedule.request(watch.wait_for_worker(self.say))
+                    schedule.request(consumer.wait_for_worker(self.say))
             if self.stop.is_set():
                 return sender
         quiet_at = time.monotonic() + QUIET_SECONDS
@@ -72,9 +72,9 @@ class Feeder:
             for step in schedule.last_steps():
                 self._send(sender, step, ColumnTable({}, 0))
             sender.flush()
-            if not watch or time.monotonic() > quiet_at:
+            if not consumer or time.monotonic() > quiet_at:
                 return sender
-            if requests := watch.requests(0.1):
+            if requests := consumer.requests(0.1):
                 schedule.request(requests)
                 quiet_at = time.monotonic() + QUIET_SECONDS
 

@@ -25,7 +25,7 @@ class Contents(NamedTuple):
     instances: list[bytes]  # the first and the last of each partition
 
 
-class TopicsWatch:
+class FeedConsumer:
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
         self.consumer = clients.consumer(topology, {"fetch.wait.max.ms": 5}, **{"auto.offset.reset": "earliest"})
