@@ -1,5 +1,6 @@
 """What a shard tells those who watch it: the metrics, the web page, the demo."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from stream_app.engine.engine import Engine
@@ -32,8 +33,8 @@ class Observer:
     def inspect(self, shard: int, engine: Engine) -> None:
         """About once a second, after `statistics` and `lag`. The Engine may be read until this returns."""
 
-    def lag(self, shard: int, lag: dict[tuple[str, int], int]) -> None:
-        """Unmerged offsets of each input topic and partition."""
+    def lag(self, shard: int, lag: Counter[str]) -> None:
+        """Unmerged offsets of each input topic."""
 
     def state_size(self, shard: int, state_bytes: int) -> None:
         """The size of the snapshot that a recovery has read."""

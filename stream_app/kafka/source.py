@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -104,12 +105,12 @@ class Source:
             ),
         ]
 
-    def lag(self) -> dict[tuple[str, int], int]:
-        """Offsets between each input's next unmerged record and its end, as of the last fetch."""
-        return {
-            (source.topic, source.partition): max(0, self._known_end(source) - max(source.next_offset, 0))
-            for source in self._merge.inputs
-        }
+    def lag(self) -> Counter[str]:
+        """By topic: the offsets between each partition's next unmerged record and its end, as of the last fetch."""
+        lag = Counter[str]()
+        for source in self._merge.inputs:
+            lag[source.topic] += max(0, self._known_end(source) - max(source.next_offset, 0))
+        return lag
 
     def close(self) -> None:
         clients.close(self._consumer)

@@ -55,11 +55,8 @@ class Metrics(Observer):
     def statistics(self, shard: int, statistics: dict[str, Any]) -> None:
         self._shards[shard].statistics = statistics
 
-    def lag(self, shard: int, lag: dict[tuple[str, int], int]) -> None:
-        by_topic: dict[str, int] = defaultdict(int)
-        for (topic, _), records in lag.items():
-            by_topic[topic] += records
-        self._shards[shard].lag = by_topic
+    def lag(self, shard: int, lag: Counter[str]) -> None:
+        self._shards[shard].lag = lag
 
     def state_size(self, shard: int, state_bytes: int) -> None:
         self._shards[shard].state_bytes = state_bytes

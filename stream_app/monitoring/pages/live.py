@@ -48,12 +48,9 @@ class LivePage(Observer):
         for letter in commit.dead_letters:
             view.health.dead_letters[letter["topic"], letter["reason"]] += 1
 
-    def lag(self, shard: int, lag: dict[tuple[str, int], int]) -> None:
-        by_topic: Counter[str] = Counter()
-        for (topic, _), records in lag.items():
-            by_topic[topic] += records
+    def lag(self, shard: int, lag: Counter[str]) -> None:
         with self._lock:
-            self._view(shard).health.lag = by_topic
+            self._view(shard).health.lag = lag
 
     def statistics(self, shard: int, statistics: dict[str, Any]) -> None:
         with self._lock:

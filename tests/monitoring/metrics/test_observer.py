@@ -1,5 +1,6 @@
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -102,7 +103,7 @@ def test_a_shard_is_reported_from_its_recovery_until_its_release():
     read = Scrape(metrics)
     assert (read("shard_serving", shard="3"), read("recovery_ratio"), read("ready"), read("healthy")) == (0, 0.25, 0, 1)
     metrics.recovered(3, 1.5)
-    metrics.lag(3, {("labels", 0): 2, ("labels", 1): 5, ("instances", 0): 0})
+    metrics.lag(3, Counter(labels=7, instances=0))
     metrics.committed(3, Commit(None, None, [{"topic": "labels", "reason": "missing_field"}] * 2, 0.025))
     read = Scrape(metrics)
     assert (read("shard_serving"), read("recovery_seconds")) == (1, 1.5)

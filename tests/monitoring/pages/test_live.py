@@ -1,6 +1,7 @@
 """What the page says, on a clock of the test's own. test_live_in_a_browser.py has it on Kafka."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -23,7 +24,7 @@ class Watched:
     def step(self, messages=(), seconds=1, lag=0, dead_letters=()):
         self.now += seconds
         self.page.committed(0, Commit(None, process(self.engine, messages), dead_letters, 0))
-        self.page.lag(0, {("instances", 0): lag})
+        self.page.lag(0, Counter(instances=lag))
         self.page.statistics(0, reported_statistics(self.engine))
         self.page.inspect(0, self.engine)
 
