@@ -1,4 +1,4 @@
-"""Commands to a model (freeze, unfreeze, rollback, import), as they travel through the control topic."""
+"""Commands to a model (freeze, unfreeze, rollback, import, forget), as they travel through the control topic."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ FOR_EVERY_SHARD = ("forget",)
 
 class Command(NamedTuple):
     offset: int
-    text: bytes  # a JSON object with at least `model`, unless someone else wrote it
+    text: bytes  # a JSON object with at least `action` and `model`, unless someone else wrote it
     payload: bytes | None
 
     def arguments(self) -> dict[str, Any]:

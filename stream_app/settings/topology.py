@@ -47,7 +47,7 @@ class Topology(Section):
     name: TopicName = "reprise"
     """Names the consumer group, the internal topics and the transactional ids."""
     shards: int = Field(1, ge=1, le=1024)
-    """How many workers can share the models. Fixed once there is state."""
+    """How many workers can share the models. Once there is state, only `reprise reshard` changes it."""
     keyed_by_model: bool = False
     """Producers key by model with murmur2, so each shard reads only its own partitions."""
     seed: int = Field(0, ge=0, lt=2**63)

@@ -131,7 +131,7 @@ class Feeder:
 
 
 def _is_same(value: bytes, held: bytes, topology: Topology) -> bool:
-    """But for its time, which an earlier feed may not have sent."""
+    """Apart from the time, which `value` does not carry."""
     try:
         document = orjson.loads(held)
     except orjson.JSONDecodeError:

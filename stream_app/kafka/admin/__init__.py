@@ -1,1 +1,1 @@
-"""What an operator does from outside the workers: `reprise check` and `reprise models`."""
+"""What an operator does from outside the workers: `reprise check`, `reprise models` and `reprise reshard`."""

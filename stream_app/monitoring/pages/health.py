@@ -15,7 +15,12 @@ BEHIND_RECORDS, BEHIND_SECONDS = 1000, 5  # a lag is a backlog once it is over b
 UNJOINED_SHARE, FEWEST_UNJOINED, MANY_UNJOINED = 0.2, 20, 1000
 REJECTED_SHARE = 0.01
 ROLES = ("instances", "labels")
-TITLES = {"kafka": "Kafka is unavailable", "registry": "The Schema Registry is unavailable", "stuck": "Stuck"}
+TITLES = {
+    "kafka": "Kafka is unavailable",
+    "registry": "The Schema Registry is unavailable",
+    "stuck": "Stuck",
+    "recovering": "Recovering",
+}
 
 
 class Problem(NamedTuple):
@@ -89,7 +94,7 @@ def _halts(shards: Mapping[int, ShardHealth], stalls: Sequence[Stall], now: floa
     is_outage = any(stall.shard is None and stall.cause == "kafka" for stall in stalls)
     for stall in stalls:
         if stall.shard is None or not is_outage:
-            title = TITLES.get(stall.cause, "Recovering" if stall.cause == "recovering" else "Not serving")
+            title = TITLES.get(stall.cause, "Not serving")
             text = stall.text if stall.shard is None else f"Shard {stall.shard}: {stall.text}"
             yield Problem(stall.cause != "recovering", title, text.rstrip(".") + ".", "kafka")
     for number, shard in shards.items():
