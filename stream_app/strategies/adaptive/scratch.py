@@ -1,4 +1,4 @@
-"""Working space. Nothing in it outlives a call of a kernel, so models share it."""
+"""Working space. Models share all of it that does not outlive a call of a kernel."""
 
 import functools
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Scratch(NamedTuple):
 def scratch_for(blend_inputs: int, features: int, shape: Shape) -> Scratch:
     sizes = features, shape.terms, shape.fields, shape.classes, shape.columns
     shared = _scratch(blend_inputs, *(1 << max(4, size.bit_length()) for size in sizes))
-    return shared._replace(trials=shared.trials._replace(owners=np.array(shape.owners, np.int32)))
+    return shared._replace(trials=shared.trials.of_model(shape.owners))
 
 
 @functools.lru_cache(maxsize=64)

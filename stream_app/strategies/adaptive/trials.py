@@ -1,5 +1,6 @@
 """Working space for `reasons`, where an instance is tried with one field after another made usual."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ TRIAL = record(kind=np.int32, source=np.int32, priority=np.float32, effect=np.fl
 
 
 class Trials(NamedTuple):
-    owners: Array  # the model's own: `Shape.owners`
+    # These three are the model's own. Python reads the trials after the kernel, when another shard's may have run.
+    owners: Array  # `Shape.owners`
     used: Array  # how many of the trials
     trials: Array
     # The instance as it is tried.
@@ -29,7 +31,13 @@ class Trials(NamedTuple):
 
     @classmethod
     def create(cls, features: int, columns: int, terms: int) -> "Trials":
-        found = np.zeros(0, np.int32), np.zeros(1, np.int64), np.zeros(MOST_TRIALS, TRIAL)
         tried = np.zeros(columns, np.float32), np.zeros(terms, TERM), np.zeros(TREND_PARTS * features, np.int8)
         references = np.zeros((3, REFERENCE_ROWS), np.float32)
-        return cls(*found, *tried, TableRow.create(), TableRow.create().columns, references)
+        return cls(*_own(()), *tried, TableRow.create(), TableRow.create().columns, references)
+
+    def of_model(self, owners: Sequence[int]) -> Trials:
+        return Trials(*_own(owners), *self[3:])
+
+
+def _own(owners: Sequence[int]) -> tuple[Array, Array, Array]:
+    return np.array(owners, np.int32), np.zeros(1, np.int64), np.zeros(MOST_TRIALS, TRIAL)

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from stream_app import Reprise
 from stream_app.errors import SettingsError
 from stream_app.settings.loading import load_topology
+from stream_app.strategies.adaptive import strategy
+from stream_app.strategies.adaptive.reasons import effects_of
 from tests.engine.test_guarantees import run as run_in_batches
 from tests.messages import restored
 from tests.strategies.streams import SMALL_TALK, messages
@@ -121,3 +123,21 @@ def test_batches_and_restores_change_no_reason():
 def test_a_strategy_that_cannot_explain_says_so():
     with pytest.raises(SettingsError, match="needs the default strategy"):
         load_topology("monitor", EXPLAIN)
+
+
+def test_another_shards_thread_changes_no_reason(monkeypatch):
+    """A thread may be switched between the kernel that finds the effects and the Python that reads them."""
+
+    def predictions(seed):
+        return Reprise("default", {"decision.explain": ["legit"]}).process(messages(payments(12, seed))).predictions
+
+    def after_another_model(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(strategy, "effects_of", effects_of)
+            predictions(seed=1)
+        return effects_of(*arguments)
+
+    alone = predictions(seed=0)
+    assert any(prediction.get("reasons") for prediction in alone)
+    monkeypatch.setattr(strategy, "effects_of", after_another_model)
+    assert predictions(seed=0) == alone
