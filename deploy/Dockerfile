@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag reprise .
-ARG PYTHON=python:3.11-slim
+ARG PYTHON=python:3.14-slim
 
 # Compiled kernels are cached for one CPU type. Naming a baseline, in place of the builder's own CPU, makes the cache
 # fit every node. x86-64-v3 needs AVX2; for older machines pass --build-arg AMD64_CPU=x86-64-v2.
@@ -14,6 +14,8 @@ FROM base-${TARGETARCH} AS base
 ENV NUMBA_CPU_FEATURES="" NUMBA_CACHE_DIR=/var/cache/reprise OMP_NUM_THREADS=1 PATH=/opt/reprise/bin:${PATH}
 
 FROM base AS build
+# wordllama has no wheel for this Python.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
 COPY pyproject.toml constraints.txt README.md /source/
 COPY topologies /source/topologies
 COPY stream_app /source/stream_app

@@ -4,7 +4,7 @@ name: reprise
 
 services:
   kafka:
-    image: apache/kafka:4.0.0
+    image: apache/kafka:4.4.0
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1

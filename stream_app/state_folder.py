@@ -105,7 +105,7 @@ class StateFolder:
                     descriptors += [self._open(name)] * ranges
                 run = slice(len(pieces), len(pieces) + len(descriptors))
                 _announce(descriptors, starts[run], sizes[run])
-                pieces += map(os.pread, descriptors, sizes[run], starts[run])
+                pieces += map(os.pread, descriptors, sizes[run], starts[run], strict=False)
             finally:
                 for descriptor in set(descriptors):
                     os.close(descriptor)

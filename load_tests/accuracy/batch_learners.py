@@ -27,7 +27,7 @@ class Kinds(NamedTuple):
     texts: list[str]
 
     @classmethod
-    def of(cls, features: pd.DataFrame) -> "Kinds":
+    def of(cls, features: pd.DataFrame) -> Kinds:
         numbers = features.select_dtypes("number").columns.tolist()
         others = features.drop(columns=numbers)
         texts = [name for name, column in others.items() if column.str.split().str.len().mean() > 4]

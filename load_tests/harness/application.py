@@ -107,7 +107,9 @@ class Application:
     def settle(self, role: str) -> None:
         """Waits until readers can see all that has been committed so far, which is a moment after the commit."""
         written, committed = self.end_offsets(role), IsolationLevel.READ_COMMITTED
-        wait_for(lambda: all(map(ge, self.end_offsets(role, committed), written)), f"a transaction of {role}")
+        wait_for(
+            lambda: all(map(ge, self.end_offsets(role, committed), written, strict=False)), f"a transaction of {role}"
+        )
 
     def records(self, role: str, at_least: int = 0) -> Iterator[Message]:
         """All that are committed, after waiting for `at_least` of them."""

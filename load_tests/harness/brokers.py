@@ -106,4 +106,4 @@ def any_broker() -> Iterator[str]:
         with local_cluster() as [broker]:
             yield broker.servers
     else:
-        raise RuntimeError("No Kafka. Set KAFKA_BOOTSTRAP_SERVERS, start Docker, or install Java 17 and Maven.")
+        raise RuntimeError("No Kafka. Set KAFKA_BOOTSTRAP_SERVERS, start Docker, or install Java 25 and Maven.")

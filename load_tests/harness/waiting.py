@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
-Value = TypeVar("Value")
 PATIENCE_SECONDS = 240  # a worker may have kernels to compile, on a busy machine
 
 
-def wait_for(check: Callable[[], Value | None], what: str, seconds: float = PATIENCE_SECONDS) -> Value:
+def wait_for[Value](check: Callable[[], Value | None], what: str, seconds: float = PATIENCE_SECONDS) -> Value:
     """The first true value of `check`."""
     started = time.monotonic()
     while not (value := check()):

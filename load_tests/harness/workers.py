@@ -35,7 +35,7 @@ class WorkerProcess(Process):
     def metric(self, name: str, **labels: str) -> float:
         return Scrape([self]).metric(name, **labels)
 
-    def wait_until_ready(self) -> "WorkerProcess":
+    def wait_until_ready(self) -> WorkerProcess:
         wait_for(lambda: self.get("/readyz")[0] == 200, "the worker to be ready")
         return self
 

@@ -27,7 +27,7 @@ class Cost(NamedTuple):
     longest_pause: float  # between two commits of predictions
 
     @classmethod
-    def of_all(cls, costs: Iterable["Cost"]) -> "Cost":
+    def of_all(cls, costs: Iterable[Cost]) -> Cost:
         instances, cpu_seconds, seconds, pauses = zip(*costs, strict=True)
         return cls(sum(instances), sum(cpu_seconds), sum(seconds), max(pauses))
 

@@ -24,11 +24,11 @@ def floor() -> list[str]:
 
 
 def quix() -> list[str]:
-    return _python("quix_river", "quixstreams==3.28.1", RIVER)
+    return _python("quix_river", "quixstreams==3.28.2", RIVER)
 
 
 def faust() -> list[str]:
-    return _python("faust_river", "faust-streaming==0.15.3", "aiokafka<0.15", "orjson", "uvloop", RIVER)
+    return _python("faust_river", "faust-streaming==0.15.6", "aiokafka<0.15", "orjson", "uvloop", RIVER)
 
 
 def kafka_streams() -> list[str]:
@@ -39,7 +39,7 @@ def kafka_streams() -> list[str]:
         found = jars.with_suffix(".new")
         resolve = ["dependency:build-classpath", f"-Dmdep.outputFile={found}"]
         _set_up("mvn", "--batch-mode", "--quiet", "--file", JAVA_SOURCES / "pom.xml", *resolve)
-        _set_up("javac", "-cp", found.read_text(), "-d", folder, *JAVA_SOURCES.glob("*.java"))
+        _set_up("javac", "--release", "25", "-cp", found.read_text(), "-d", folder, *JAVA_SOURCES.glob("*.java"))
         found.replace(jars)
     return ["java", *JVM_OPTIONS, "-cp", f"{folder}{os.pathsep}{jars.read_text()}", "StreamsMoa"]
 

@@ -46,7 +46,7 @@ class Answers(NamedTuple):
     listed: Array  # LISTED: the probabilities, row after row
 
     @staticmethod
-    def of(classes: Array, rows: Array, codes: Array, probabilities: Array) -> "Answers":
+    def of(classes: Array, rows: Array, codes: Array, probabilities: Array) -> Answers:
         """`rows`, in order, say whose each probability is. They are rounded as they are published."""
         listed = np.empty(len(rows), LISTED)
         listed["code"] = np.minimum(codes, MOST_RANKED)

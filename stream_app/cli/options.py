@@ -21,7 +21,7 @@ BootstrapServers = Annotated[
 ]
 
 
-def chosen_topology(name: str | None, overrides: list[str] | None, bootstrap_servers: str | None = None) -> "Topology":
+def chosen_topology(name: str | None, overrides: list[str] | None, bootstrap_servers: str | None = None) -> Topology:
     """A command's first step. Slow imports start here, so that `--help` does not wait for them."""
     import stream_app.cli.compiling  # noqa: F401
     from stream_app.settings.loading import load_topology

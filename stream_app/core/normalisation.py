@@ -16,7 +16,7 @@ def composed(name: str) -> str:
 
 def class_names(spellings: list[str], aliases: Mapping[str, str]) -> list[str]:
     names = list(map(composed, spellings))
-    return list(map(aliases.get, names, names))
+    return list(map(aliases.get, names, names, strict=False))
 
 
 def all_folded(texts: list[str]) -> list[str]:

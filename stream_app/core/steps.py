@@ -1,6 +1,6 @@
 """What a strategy's kernel is given: joined steps in order, and the means to answer them."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ STEP = record(
 
 RANKED = record(label=np.int32, probability=np.float32)
 
-Rows: TypeAlias = Any  # a StepBatch or a RowLog: what holds the numbers and terms of a step or an entry
+type Rows = Any  # a StepBatch or a RowLog: what holds the numbers and terms of a step or an entry
 
 
 class StepBatch(NamedTuple):

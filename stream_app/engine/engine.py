@@ -106,7 +106,7 @@ class Engine:
         return engine
 
     @staticmethod
-    def reshard(old: list["Engine"], new: list["Engine"], shard_of: Callable[[str], int]) -> Iterator[int]:
+    def reshard(old: list[Engine], new: list[Engine], shard_of: Callable[[str], int]) -> Iterator[int]:
         """Copy all of `old` into `new`, which must be empty. Yields counts of entries, and is done when exhausted."""
         before, after = ([engine._shard for engine in engines] for engines in (old, new))
         yield from move_entries(before, after, [move_models(shard, after, shard_of) for shard in before], shard_of)

@@ -63,7 +63,7 @@ class Predictions(Columns):
         self.reasons: dict[int, list[Message]] = {}  # by row, for the classes in `decision.explain`
 
     @staticmethod
-    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+    def joined(parts: Sequence[Predictions]) -> Predictions:
         """Those of several batches over one table of instances, as if of one batch with all their events."""
         last, sizes = parts[-1], [len(part.table) for part in parts]
         if len(parts) == 1:

@@ -73,7 +73,7 @@ class Carried(NamedTuple):
         has_rows = len(self.starts) == len(self.kinds) + 1 and are_starts(self.starts, len(self.probabilities))
         return has_rows and len(self.classes.codes) == len(self.probabilities) and not (self.classes.codes < 0).any()
 
-    def take(self, rows: Array) -> "Carried":
+    def take(self, rows: Array) -> Carried:
         starts, places = take_runs(self.starts, rows)
         listed = self.classes.take(places), self.probabilities[places]
         return Carried(self.labels.take(rows), self.kinds[rows], self.confidences[rows], starts, *listed)

@@ -61,7 +61,7 @@ class Texts(NamedTuple):
     starts: Array  # int64, one more than there are texts
 
     @staticmethod
-    def of(texts: Sequence[str]) -> "Texts":
+    def of(texts: Sequence[str]) -> Texts:
         joined = "".join(texts)
         sizes = map(len, texts if joined.isascii() else map(_utf_8, texts))
         return Texts(np.frombuffer(bytearray(_utf_8(joined)), np.uint8), starts_of(sizes, len(texts)))
@@ -69,7 +69,7 @@ class Texts(NamedTuple):
     def is_consistent(self) -> bool:
         return are_starts(self.starts, len(self.data))
 
-    def take(self, rows: Array) -> "Texts":
+    def take(self, rows: Array) -> Texts:
         starts, places = take_runs(self.starts, rows)
         return Texts(self.data[places], starts)
 
@@ -100,7 +100,7 @@ class Names(NamedTuple):
     names: list[str]
 
     @staticmethod
-    def of(values: list[str | None] | list[str], period: int = 1, default: str | None = None) -> "Names":
+    def of(values: list[str | None] | list[str], period: int = 1, default: str | None = None) -> Names:
         """Values often repeat with a known `period`, as the feature names of rows do, and are then coded just once."""
         repeats = len(values) // period if period else 0
         if repeats < 2 or values != values[:period] * repeats:
@@ -115,6 +115,6 @@ class Names(NamedTuple):
     def is_consistent(self) -> bool:
         return are_codes(self.codes, len(self.names))
 
-    def take(self, rows: Array) -> "Names":
+    def take(self, rows: Array) -> Names:
         codes, kept = take_codes(self.codes, rows)
         return Names(codes, [self.names[code] for code in kept.tolist()])

@@ -44,7 +44,7 @@ def redacted(topology: Topology, kind: int, payload: bytes | None, is_mapped: bo
         return orjson.dumps(
             _kept(document, "", lambda name: bool(allowed.match(name)) or name in paths.values(), ignored.match)
         )
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
+    except orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError:
         return UNREADABLE
 
 

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import wait
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -18,7 +18,6 @@ from stream_app.kafka.detached import DetachedThread
 from stream_app.settings.topology import Topology
 
 log = logging.getLogger(__name__)
-Client = TypeVar("Client")
 
 QUIET_SECONDS = 30
 CLOSE_SECONDS = 5
@@ -60,7 +59,9 @@ def log_trouble(error: KafkaError) -> None:
 RULES = {"allow.auto.create.topics": False, "error_cb": log_trouble}
 
 
-def _client(kind: Callable[..., Client], topology: Topology, defaults: dict[str, Any], rules: dict[str, Any]) -> Client:
+def _client[Client](
+    kind: Callable[..., Client], topology: Topology, defaults: dict[str, Any], rules: dict[str, Any]
+) -> Client:
     defaults = {**DEFAULTS, "client.id": topology.name, **defaults}
     rules = {**RULES, **rules}
     try:

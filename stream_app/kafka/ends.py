@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 
@@ -20,10 +20,9 @@ NEW_LEADER_ERRORS = {
     KafkaError._DESTROY_BROKER,
     KafkaError._TRANSPORT,
 }
-Answer = TypeVar("Answer")
 
 
-def once_led(ask: Callable[[], Answer], timeout: float) -> Answer:
+def once_led[Answer](ask: Callable[[], Answer], timeout: float) -> Answer:
     """Asks again while a partition has no leader, as a new or a moving one briefly has none."""
     deadline = time.monotonic() + timeout
     while True:

@@ -18,7 +18,7 @@ def named_headers(message: Message, names: Collection[str]) -> Headers:
     """None at all where they are too large, or a name is not UTF-8."""
     try:
         every: Any = message.headers() or ()
-    except (UnicodeDecodeError, SystemError):
+    except UnicodeDecodeError, SystemError:
         return []
     headers = [header for header in every if header[0] in names]
     return headers if bytes_of(headers) <= MAX_BYTES else []

@@ -25,10 +25,10 @@ class Records(NamedTuple):
     headers: list[Headers]  # those to pass on; empty unless `messages.headers` names any
 
     @classmethod
-    def empty(cls) -> "Records":
+    def empty(cls) -> Records:
         return cls([], [], [])
 
-    def extend(self, more: "Records") -> None:
+    def extend(self, more: Records) -> None:
         for own, others in zip(self, more, strict=True):
             own.extend(others)  # type: ignore[attr-defined]
 

@@ -16,7 +16,7 @@ class Stall(NamedTuple):
         return self.text if self.shard is None else f"shard {self.shard}: {self.text}"
 
     @classmethod
-    def of(cls, error: Exception, shard: int | None = None) -> "Stall":
+    def of(cls, error: Exception, shard: int | None = None) -> Stall:
         if isinstance(error, UnavailableError):
             return cls(error.cause, str(error), shard)
         if isinstance(error, KafkaException):

@@ -51,7 +51,7 @@ class RowLog(NamedTuple):
     terms: Array
 
     @classmethod
-    def create(cls, limit: int) -> "RowLog":
+    def create(cls, limit: int) -> RowLog:
         return cls(limit, single(USED), np.zeros(0, ENTRY), np.zeros(0, np.float32), np.zeros(0, TERM))
 
     def is_consistent(self) -> bool:
@@ -70,7 +70,7 @@ class RowLog(NamedTuple):
         count = self.used.item()[0]
         return self.entries[max(0, count - self.limit) : count]
 
-    def with_room(self, row: Record) -> "RowLog":
+    def with_room(self, row: Record) -> RowLog:
         """This log if `row` fits, else a copy with room for many more like it."""
         if has_room(self, row):
             return self
@@ -83,7 +83,7 @@ class RowLog(NamedTuple):
             terms=_extended(used.terms, int(growth * terms) + spare * min(MOST_TERMS, int(row["term_count"]))),
         )
 
-    def trimmed(self) -> "RowLog":
+    def trimmed(self) -> RowLog:
         """Only the rows that count, with no room to spare."""
         entries = _extended(self.latest(), 0)
         if not len(entries):
@@ -101,13 +101,13 @@ class RowLog(NamedTuple):
         _find(self, self.latest(), erasure, found)
         return found
 
-    def erased(self, erasure: Erasure) -> "RowLog":
+    def erased(self, erasure: Erasure) -> RowLog:
         """The rows that hold the value keep their place and their label, and lose their features."""
         entries, found = self.latest().copy(), self.holding(erasure)
         entries["width"][found] = entries["term_count"][found] = 0
         return RowLog.create(self.limit).with_rows(self, entries)
 
-    def with_rows(self, source: "RowLog", entries: Array) -> "RowLog":
+    def with_rows(self, source: RowLog, entries: Array) -> RowLog:
         """This log with some of `source`'s rows appended."""
         log = self
         while (copied := _copy(log, source, entries)) < len(entries):

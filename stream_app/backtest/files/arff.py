@@ -25,7 +25,7 @@ class Attribute(NamedTuple):
     left_out: Any  # the value of an attribute that a sparse row leaves out
     is_flag: bool = False  # declared as {0,1}
 
-    def as_text(self) -> "Attribute":
+    def as_text(self) -> Attribute:
         return self._replace(parse=_text, left_out="0" if self.left_out == 0 else self.left_out)
 
 
@@ -105,7 +105,7 @@ def _record(line: str, attributes: list[Attribute], blank: Document) -> Document
         if len(values) != len(attributes):
             return Rejection("bad_row", f"The row has {len(values)} values for {len(attributes)} attributes.")
         return {a.name: None if v in ("?", "") else a.parse(v) for a, v in zip(attributes, values, strict=False)}
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return Rejection("bad_row", "A value does not fit the declared attributes.")
 
 

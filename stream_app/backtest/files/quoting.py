@@ -22,7 +22,7 @@ class SplitLines(NamedTuple):
     def rows(self) -> Iterator[list[str]]:
         return (self.cells[start:stop] for start, stop in pairwise(accumulate(self.widths, initial=0)))
 
-    def below(self, line: int) -> "SplitLines":
+    def below(self, line: int) -> SplitLines:
         if not (above := bisect(self.lines, line)):
             return self
         return SplitLines(

@@ -31,7 +31,7 @@ class Arrival:
     requested: bool = False
 
     @staticmethod
-    def parse(delay: str | int | None = None, labels: str | float = "all") -> "Arrival":
+    def parse(delay: str | int | None = None, labels: str | float = "all") -> Arrival:
         """From the spelling of `--label-delay` and `--labels`."""
         in_rows = delay is not None and str(delay).isdecimal()
         try:
@@ -69,7 +69,7 @@ class Pending(NamedTuple):
     models: Array
     classes: Array
 
-    def take(self, rows: Array | slice) -> "Pending":
+    def take(self, rows: Array | slice) -> Pending:
         return Pending(*[column[rows] for column in self])
 
 

@@ -118,7 +118,7 @@ def _formatted(formats: list[str], value: Any) -> int:
     for spelling in formats:
         try:
             return _milliseconds(datetime.strptime(str(value), spelling))
-        except (ValueError, re.error):
+        except ValueError, re.error:
             continue
     raise ValueError(value)
 

@@ -53,7 +53,7 @@ def backtest(
         _save(engine, list(summary["models"]), save_model, save)
 
 
-def _save(engine: "Engine", models: list[str], name: str | None, path: Path) -> None:
+def _save(engine: Engine, models: list[str], name: str | None, path: Path) -> None:
     if name is None and len(models) > 1:
         raise RepriseError(f"The file has several models. Name the one to save, as in --save-model {models[0]!r}.")
     path.parent.mkdir(parents=True, exist_ok=True)

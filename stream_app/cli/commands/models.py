@@ -164,13 +164,13 @@ def forget(
     _command(settings, wait, payload, action="forget", model="*", id=command_id)
 
 
-def _steering(settings: "Topology") -> "Steering":
+def _steering(settings: Topology) -> Steering:
     from stream_app.kafka.admin.steering import Steering
 
     return Steering(settings)
 
 
-def _command(settings: "Topology", wait: float, payload: bytes | None = None, **command: Any) -> None:
+def _command(settings: Topology, wait: float, payload: bytes | None = None, **command: Any) -> None:
     if not command["model"]:
         raise RepriseError("A model's name cannot be empty.")
     events = _steering(settings).command(command, payload, wait)

@@ -1,13 +1,13 @@
 """Arrays with named fields, and growing them."""
 
 from operator import ge
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
-Record: TypeAlias = Any  # one element of a record array; inside a kernel its fields are attributes
+type Array = np.ndarray[Any, Any]
+type Record = Any  # one element of a record array; inside a kernel its fields are attributes
 
 
 IS_INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
@@ -41,7 +41,7 @@ def single(dtype: np.dtype[Any], **values: Any) -> Array:
 
 def grown(array: Array, *shape: int, fill: Any = 0) -> Array:
     """`array` if its first axes are at least `shape`, else a copy with room to spare."""
-    if all(map(ge, array.shape, shape)):
+    if all(map(ge, array.shape, shape, strict=False)):
         return array
     sizes = [
         have if have >= need else max(need, have + have // 2) for have, need in zip(array.shape, shape, strict=False)

@@ -6,7 +6,7 @@ reference counting, which otherwise costs more than the arithmetic when a tuple 
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import overload
@@ -14,8 +14,6 @@ from numba.extending import overload
 from stream_app.core.compiled import cache, references  # noqa: F401
 from stream_app.core.compiled.arrays import IS_INTERPRETED
 from stream_app.core.compiled.linking import CalleeCompiler, EntryCompiler
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -36,12 +34,12 @@ def as_callee(**options: Any) -> dict[str, Any]:
     return {"strict": False, "jit_options": OPTIONS | options | {"pipeline_class": CalleeCompiler}}
 
 
-def _let_kernels_call(name: Any, function: Function, **options: Any) -> Function:
+def _let_kernels_call[Function: Callable[..., Any]](name: Any, function: Function, **options: Any) -> Function:
     overload(name, **as_callee(**options))(lambda *arguments, **keywords: function)
     return cast(Function, name)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     if IS_INTERPRETED:
         return function
     from_python = numba.njit(pipeline_class=EntryCompiler, **OPTIONS, **options)(function)
@@ -49,31 +47,31 @@ def _compile(function: Function, **options: Any) -> Function:
     return from_python if "inline" in options else _let_kernels_call(_Kernel(from_python), function, **options)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, fastmath=False)
 
 
-def inline_kernel(function: Function) -> Function:
+def inline_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For a few lines on a hot path, where passing the arguments would cost more than the work."""
     return _compile(function, fastmath=False, forceinline=True)
 
 
-def view_kernel(function: Function) -> Function:
+def view_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For a line that returns part of an array. Without reference counting, Numba allows that only if pasted in."""
     return _compile(function, fastmath=False, inline="always")
 
 
-def fast_kernel(function: Function) -> Function:
+def fast_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Lets the compiler reorder sums so that loops vectorise. NaN and infinity keep their meaning."""
     return _compile(function, fastmath=FAST_MATH)
 
 
-def part(function: Function) -> Function:
+def part[Function: Callable[..., Any]](function: Function) -> Function:
     """Part of a `fast_kernel`. Called from Python it is plain Python, so it may be a method."""
     return _let_kernels_call(function, function, fastmath=FAST_MATH)
 
 
-def unchecked(compiled: Function) -> Function:
+def unchecked[Function: Callable[..., Any]](compiled: Function) -> Function:
     """The kernel without Numba's look at its arguments' types, which takes 25 µs for a model's arrays.
 
     The caller must pass the types of an earlier call, and contiguous arrays.

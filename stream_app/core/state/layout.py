@@ -7,7 +7,7 @@ Loading checks a tree against its layout, as a kernel would index a wrong array 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import repeat
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
@@ -15,7 +15,6 @@ from pydantic import Field, TypeAdapter, ValidationError
 from stream_app.core.state.packing import Tree
 from stream_app.errors import StateError
 
-Kind = TypeVar("Kind", bound=type)
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Lengths = dict[str, int]  # of the named axes that one load has met so far
 Axis = int | str | None  # a length, a name for a length that arrays share, or any length
@@ -178,7 +177,7 @@ _LAYOUTS: dict[type, Fields] = {}
 STORED_FIELDS: dict[type, list[bool]] = {}
 
 
-def stored(**fields: Layout | type) -> Callable[[Kind], Kind]:
+def stored[Kind: type](**fields: Layout | type) -> Callable[[Kind], Kind]:
     """Declares a named tuple's layout. A method `is_consistent` may check what shapes cannot, such as a count."""
 
     def declare(kind: Any) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import math
 import struct
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,7 +11,7 @@ import xxhash
 
 from stream_app.errors import StateError
 
-Tree: TypeAlias = Any  # JSON values and arrays, nested in dicts and lists
+type Tree = Any  # JSON values and arrays, nested in dicts and lists
 
 MAGIC = b"RPRS"
 FORMAT = 2
@@ -101,7 +101,7 @@ def unpack(data: bytes) -> Tree:
             arrays[-1].reshape(-1).view(np.uint8)[:] = content
             length += len(content)
         return _with_arrays(tree, arrays)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+    except LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError:
         raise StateError("The state is damaged: its contents do not match their description.") from None
 
 

@@ -30,7 +30,7 @@ class EntryColumns(NamedTuple):
     words: Array  # the payloads, end to end
 
     @classmethod
-    def of_fields(cls, instance_records: Array, words: Array, **fields: Array) -> "EntryColumns":
+    def of_fields(cls, instance_records: Array, words: Array, **fields: Array) -> EntryColumns:
         """`fields` are those of CONTENT and OUTCOME."""
         outcomes, contents = np.zeros(len(instance_records), OUTCOME), np.zeros(len(instance_records), CONTENT)
         for name, column in fields.items():
@@ -38,17 +38,17 @@ class EntryColumns(NamedTuple):
         return cls(instance_records, outcomes, contents, words)
 
     @classmethod
-    def of_slots(cls, store: Store, slots: Array) -> "EntryColumns":
+    def of_slots(cls, store: Store, slots: Array) -> EntryColumns:
         contents = store.contents[slots]
         words = np.empty(_lengths(contents).sum(), np.uint32)
         _read_payloads(store, slots, words)
         return cls(store.instance_records[slots], store.outcomes[slots], contents, words)
 
     @classmethod
-    def joined(cls, parts: list["EntryColumns"]) -> "EntryColumns":
+    def joined(cls, parts: list[EntryColumns]) -> EntryColumns:
         return cls(*(np.concatenate(arrays, dtype=arrays[0].dtype) for arrays in zip(*parts, strict=True)))
 
-    def take(self, rows: Array, only_ids: bool = False) -> "EntryColumns":
+    def take(self, rows: Array, only_ids: bool = False) -> EntryColumns:
         contents, lengths = self.contents[rows], _lengths(self.contents)
         if only_ids:
             contents["width"] = contents["term_count"] = contents["extra_count"] = 0

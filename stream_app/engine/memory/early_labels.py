@@ -26,7 +26,7 @@ class EarlyLabel(NamedTuple):
     offset: int
 
     @classmethod
-    def of(cls, payload: Array, id_length: int) -> "EarlyLabel":
+    def of(cls, payload: Array, id_length: int) -> EarlyLabel:
         data, start = payload.tobytes(), words_for(id_length) * WORD_BYTES
         _, offset, partition, model_length, class_length = np.frombuffer(data, EARLY_LABEL, 1, start).item()
         names = data[start + EARLY_LABEL.itemsize :]

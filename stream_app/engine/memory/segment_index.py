@@ -23,10 +23,10 @@ class SegmentIndex(NamedTuple):
     starts: Array  # int64: each table's first bucket, and then their number
 
     @classmethod
-    def create(cls) -> "SegmentIndex":
+    def create(cls) -> SegmentIndex:
         return cls(np.zeros((0, BUCKET_ENTRIES), np.uint32), np.zeros(1, np.int64))
 
-    def with_another_table(self, entries: int) -> "SegmentIndex":
+    def with_another_table(self, entries: int) -> SegmentIndex:
         """With room for about four times the `entries` that there are. Tables never get smaller: see `remove`."""
         wanted = 1 << (entries * 4 // BUCKET_ENTRIES).bit_length()
         size = min(MOST_BUCKETS, max(FEWEST_BUCKETS, wanted, *np.diff(self.starts).tolist()))

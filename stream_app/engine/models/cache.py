@@ -135,7 +135,7 @@ class ModelCache:
             case _:
                 raise StateError(f"The snapshot has an unknown part {name!r}.")
 
-    def take_over(self, other: "ModelCache", numbers: dict[int, int]) -> None:
+    def take_over(self, other: ModelCache, numbers: dict[int, int]) -> None:
         """Copy some of another shard's models, under new numbers."""
         self._turn = 1  # so that a model's next use changes its stamp
         for part in other.parts():

@@ -109,7 +109,7 @@ def _all_numbers(values: list[Any]) -> Array | None:
     numbers = np.empty(len(values))
     try:
         struct.Struct(f"{len(values)}d").pack_into(numbers.data, 0, *values)
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         return None
     return numbers
 
@@ -144,7 +144,7 @@ def _plain(value: Any) -> float | str | None:
         return float(value) if hasattr(value, "__float__") and not isinstance(value, str) else str(value)
     except OverflowError:
         return math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return str(value)
 
 

@@ -30,7 +30,7 @@ class ColumnTable:
             else column[:]
         )
 
-    def take(self, rows: Sequence[int]) -> "ColumnTable":
+    def take(self, rows: Sequence[int]) -> ColumnTable:
         return ColumnTable({name: taken(column, rows) for name, column in self.columns.items()}, len(rows))
 
     def documents(self) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """From records or documents to tables of instances and labels. Nothing here depends on earlier events."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -28,11 +28,10 @@ LATEST_TIME = 10**15
 RUN_BYTES, RECORD_OVERHEAD, FEWEST_IN_A_RUN = 400_000, 60, 64
 NOT_AN_OBJECT = Rejection("not_an_object", "The record must be an object with named fields.")
 
-Table = TypeVar("Table", Instances, Labels)
 Keys = Sequence[bytes | None] | None
 
 
-class Decoded(NamedTuple, Generic[Table]):
+class Decoded[Table: (Instances, Labels)](NamedTuple):
     table: Table  # a row for every record, whatever its status
     rejections: dict[int, Rejection]  # by row
 
@@ -140,7 +139,7 @@ class Decoder:
         return Names(codes, class_names(names, self._mapped.class_aliases))
 
 
-def _in_runs(
+def _in_runs[Table: (Instances, Labels)](
     decode: Callable[..., Decoded[Table]],
     paths: Any,
     values: Sequence[bytes | None],

@@ -38,5 +38,5 @@ def _after_failure(value: bytes | None, error: ValueError) -> Any:
         return orjson.loads(orjson.dumps(json.loads(value)))
     except RecursionError:
         return TOO_DEEP
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return Rejection("invalid_json", f"The record is not JSON: {error}")

@@ -48,7 +48,7 @@ class WordCache(NamedTuple):
     sums: Array  # scratch: of a text, and of an instance
 
     @classmethod
-    def create(cls, words: int) -> "WordCache":
+    def create(cls, words: int) -> WordCache:
         by_word = np.zeros(words, CACHED_WORD), np.zeros((words, DIMENSIONS), np.int8)
         scratch = np.zeros(16 * MOST_WORDS, np.int32), np.zeros((2, DIMENSIONS), np.float32)
         return cls(single(CACHE_USE), np.zeros(2 * words, HASH_ENTRY), *by_word, *scratch)

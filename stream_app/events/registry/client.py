@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -13,7 +13,6 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from stream_app.errors import RepriseError, SettingsError, UnavailableError
 from stream_app.settings.topology import Topology
 
-Answer = TypeVar("Answer")
 SchemaId = int | UUID
 
 DEFAULTS = {"timeout": 5, "max.retries": 0}  # the worker retries, and says so on /readyz meanwhile
@@ -105,7 +104,7 @@ class Registry:
             raise UnavailableError(f"{self.name} answers with something that is no schema.", "registry")
         return schema
 
-    def _ask(self, question: Callable[[], Answer], is_probe: bool = False) -> Answer:
+    def _ask[Answer](self, question: Callable[[], Answer], is_probe: bool = False) -> Answer:
         try:
             return question()
         except SchemaRegistryError as error:

@@ -107,7 +107,7 @@ class Access(Cluster):
         """A worker needs no right to see them."""
         try:
             return self.settings(kind, name)
-        except (BrokerError, UnavailableError):
+        except BrokerError, UnavailableError:
             return {}
 
     def _persist(self, ask: Callable[[float], Any], action: str) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TypeVar
 
 from confluent_kafka import KafkaException
 
@@ -20,7 +19,6 @@ from stream_app.kafka.topics import Cluster, state_topic
 from stream_app.settings.topology import Topology
 from stream_app.state_folder import TemporaryFolder
 
-Reading = TypeVar("Reading")
 TRIES = 6
 
 
@@ -54,7 +52,7 @@ def check_stored_state(topology: Topology, cluster: Cluster | None = None) -> No
         check_compatible(manifest.settings, topology)
 
 
-def read_state(topology: Topology, shard: int, read: Callable[[StateReader], Reading]) -> Reading:
+def read_state[Reading](topology: Topology, shard: int, read: Callable[[StateReader], Reading]) -> Reading:
     """The owner may replace a snapshot, and compaction remove it, while it is read.
 
     So damage, or finding nothing, counts only once a second look meets the same manifest.

@@ -31,7 +31,7 @@ class StateReader:
         rules: dict[str, Any] = {"auto.offset.reset": "earliest"}
         return clients.consumer(self._topology, READER_DEFAULTS, **rules)
 
-    def another(self) -> "StateReader":
+    def another(self) -> StateReader:
         return StateReader(self._topology, self._shard, self.end, self.step)
 
     def close(self) -> None:

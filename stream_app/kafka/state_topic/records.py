@@ -48,7 +48,7 @@ class Blob(NamedTuple):
     chunks: int
 
     @classmethod
-    def of(cls, data: bytes, manifest_offset: int, kind: str, number: object) -> "Blob":
+    def of(cls, data: bytes, manifest_offset: int, kind: str, number: object) -> Blob:
         return cls(manifest_offset, kind, str(number), -(-len(data) // CHUNK_BYTES))
 
     def keys(self) -> list[str]:
@@ -84,7 +84,7 @@ class Manifest(NamedTuple):
         return pack(MANIFEST_LAYOUT.dump((*self[:3], list(map(list, self.positions)), parts)))
 
     @classmethod
-    def unpacked(cls, data: bytes) -> "Manifest":
+    def unpacked(cls, data: bytes) -> Manifest:
         number, version, settings, positions, rows = MANIFEST_LAYOUT.load(read(data, "manifest"))
         parts = {name: StoredPart(Blob(*blob), offset, size) for name, *blob, offset, size in rows}
         return cls(number, version, settings, positions, parts)

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from confluent_kafka import KafkaException
 
@@ -16,7 +15,6 @@ from stream_app.kafka.state_topic.records import Manifest, StoredPart
 from stream_app.state_folder import StateFolder
 
 log = logging.getLogger(__name__)
-Read = TypeVar("Read")
 
 YIELD_SECONDS = 0.01  # between two files in the background, so that one that a batch waits for goes first
 RETRY_SECONDS = 5
@@ -96,7 +94,7 @@ class SegmentCache:
         parts = manifest.parts if manifest else {}
         self._stored = {name.removeprefix(FILES): part for name, part in parts.items() if name.startswith(FILES)}
 
-    def _with_files(self, names: Sequence[str], read: Callable[[], Read]) -> Read:
+    def _with_files[Read](self, names: Sequence[str], read: Callable[[], Read]) -> Read:
         with suppress(StateError):
             return read()
         for name in dict.fromkeys(names):

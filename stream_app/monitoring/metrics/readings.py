@@ -24,7 +24,7 @@ class Histogram(NamedTuple):
     def empty(cls, edges: Sequence[float]) -> Self:
         return cls(edges, np.zeros(len(edges) + 1, np.int64))
 
-    def including(self, values: Array) -> "Histogram":
+    def including(self, values: Array) -> Histogram:
         counts = np.bincount(np.searchsorted(self.edges, values), minlength=len(self.counts))
         return Histogram(self.edges, self.counts + counts, self.sum + float(values.sum()))
 

@@ -20,7 +20,7 @@ def new_estimator(name: str, parameters: Mapping[str, Any], seed: int) -> Any:
     module, _, class_name = name.rpartition(".")
     try:
         kind = getattr(importlib.import_module(module), class_name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise ValueError(f"scikit-learn has no {name}") from None
     if not (isinstance(kind, type) and issubclass(kind, BaseEstimator) and hasattr(kind, "partial_fit")):
         raise ValueError(f"{name} is not an estimator with partial_fit")

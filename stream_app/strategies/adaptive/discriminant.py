@@ -63,7 +63,7 @@ class Discriminant(NamedTuple):
     workspace: Array  # its user puts each vector in row INPUT
 
     @classmethod
-    def create(cls) -> "Discriminant":
+    def create(cls) -> Discriminant:
         floats = (np.zeros(shape, np.float32) for shape in ((0, 3, 0), 0, (2, 0)))
         return cls(single(FIT), np.zeros(0, CLASS), *floats, _WORKSPACE)  # type: ignore[call-arg]
 
@@ -74,7 +74,7 @@ class Discriminant(NamedTuple):
         )
         return has_shapes and 0 <= self.fit["width"][0] <= width <= WIDEST
 
-    def reserved(self, classes: int, width: int) -> "Discriminant":
+    def reserved(self, classes: int, width: int) -> Discriminant:
         width = max(width, len(self.centre))
         if width == 0 or (classes <= len(self.classes) and width == len(self.centre)):
             return self

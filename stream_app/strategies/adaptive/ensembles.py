@@ -66,7 +66,7 @@ class Ensembles(NamedTuple):
     absent: int  # a bit for each member that is left out
 
     @classmethod
-    def create(cls, absent: int) -> "Ensembles":
+    def create(cls, absent: int) -> Ensembles:
         """With no ensemble yet."""
         rows = 2  # the examples before the scaler's first fit
         buffers = np.zeros((0, rows, 1), np.int8), np.zeros((0, rows), np.uint16), np.zeros((0, rows), np.int64)
@@ -75,12 +75,12 @@ class Ensembles(NamedTuple):
             Shape(), 1
         )
 
-    def reserved(self, shape: Shape, term_slots: int) -> "Ensembles":
+    def reserved(self, shape: Shape, term_slots: int) -> Ensembles:
         sizes = self._sizes(shape, term_slots)
         members = tuple([member.reserved(sizes) for member in self.members])
         return self._replace(class_priors=grown(self.class_priors, 0, 0, shape.classes), members=members)
 
-    def fitted_to(self, examples: Examples, rescalings: Array, shape: Shape) -> "Ensembles":
+    def fitted_to(self, examples: Examples, rescalings: Array, shape: Shape) -> Ensembles:
         """With the examples' features, and with room for all that can come before the scaler's next fit."""
         count, rows, known_features = self.quantised.shape
         features, rows = len(examples.features), min(REPLAY_ROWS, max(rows, int(examples.counts["refit_at"][0])))
@@ -96,18 +96,18 @@ class Ensembles(NamedTuple):
                     member.follow_scaler(rescalings, known_features, fitted.progress)
         return fitted
 
-    def with_new_ensemble(self, ensemble: int, seed: int) -> "Ensembles":
+    def with_new_ensemble(self, ensemble: int, seed: int) -> Ensembles:
         """With one that knows nothing at this index, which may be one past the last."""
         progress, quantised, labels, numbers, priors = (with_blank_row(array, ensemble) for array in self[:-2])
         progress["rng_state"][ensemble] = seed
         members = tuple(_started(member, ensemble, progress) for member in self.members)
         return Ensembles(progress, quantised, labels, numbers, priors, members, self.absent)
 
-    def keeping_slots(self, kept: Array) -> "Ensembles":
+    def keeping_slots(self, kept: Array) -> Ensembles:
         members = tuple(it.keeping_slots(kept) if hasattr(it, "keeping_slots") else it for it in self.members)
         return self._replace(members=members)
 
-    def with_new_members(self) -> "Ensembles":
+    def with_new_members(self) -> Ensembles:
         """Starts the members that stored state did not have."""
         members = list(self.members)
         for index, kind in enumerate(MEMBERS.values()):

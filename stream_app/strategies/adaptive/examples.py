@@ -40,7 +40,7 @@ class Examples(NamedTuple):
     term_slots: TermSlots
 
     @classmethod
-    def create(cls, term_bytes: int) -> "Examples":
+    def create(cls, term_bytes: int) -> Examples:
         features = single(FEATURE, column=NO_COLUMN)
         return cls(
             single(EXAMPLE_COUNTS, refit_at=2),
@@ -58,10 +58,10 @@ class Examples(NamedTuple):
     def is_refit_due(self) -> bool:
         return self.total >= self.counts["refit_at"][0]
 
-    def trimmed(self) -> "Examples":
+    def trimmed(self) -> Examples:
         return self._replace(log=self.log.trimmed())
 
-    def refitted(self) -> tuple["Examples", Array]:
+    def refitted(self) -> tuple[Examples, Array]:
         """With features that fit the examples so far, and the RESCALING of each. Scales change freely only at first."""
         count, _, refitted_at, _, widened_at = self.counts.item()
         self.counts["refit_at"] = count + min(KEPT_IN_FULL, max(2, count - widened_at, count // 16))

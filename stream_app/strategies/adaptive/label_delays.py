@@ -65,10 +65,10 @@ class LabelDelays(NamedTuple):
     classes: Array
 
     @classmethod
-    def create(cls) -> "LabelDelays":
+    def create(cls) -> LabelDelays:
         return cls(single(ARRIVALS), np.zeros(0, CLASS_ARRIVALS))
 
-    def reserved(self, classes: int) -> "LabelDelays":
+    def reserved(self, classes: int) -> LabelDelays:
         return LabelDelays(self.totals, grown(self.classes, classes))
 
 

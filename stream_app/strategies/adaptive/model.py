@@ -62,7 +62,7 @@ class AdaptiveModel(NamedTuple):
     requests: RecentRequests
 
     @classmethod
-    def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> "AdaptiveModel":
+    def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> AdaptiveModel:
         """With a generalist, and no concept yet."""
         every = settings.false_alarm_every
         return cls(
@@ -83,7 +83,7 @@ class AdaptiveModel(NamedTuple):
     def is_consistent(self) -> bool:
         return self.served.trends.shape[1] == TREND_PARTS * len(self.averages)
 
-    def reserved(self, shape: Shape) -> "AdaptiveModel":
+    def reserved(self, shape: Shape) -> AdaptiveModel:
         features, term_slots = len(self.examples.features), self.examples.term_slots.reserved(shape.terms)
         return self._replace(
             examples=self.examples._replace(term_slots=term_slots),
@@ -96,12 +96,12 @@ class AdaptiveModel(NamedTuple):
             requests=self.requests.reserved(shape),
         )
 
-    def with_slots(self, term_slots: TermSlots, kept: Array | None) -> "AdaptiveModel":
+    def with_slots(self, term_slots: TermSlots, kept: Array | None) -> AdaptiveModel:
         """`kept` holds the old slot of each new one, if they have moved."""
         ensembles = self.ensembles if kept is None else self.ensembles.keeping_slots(kept)
         return self._replace(examples=self.examples._replace(term_slots=term_slots), ensembles=ensembles)
 
-    def erased(self, erasure: Erasure) -> "AdaptiveModel":
+    def erased(self, erasure: Erasure) -> AdaptiveModel:
         examples, ensembles, term_slots = self.examples, self.ensembles, self.examples.term_slots
         flagged = erasure.terms[erasure.terms < len(examples.feature_of_term)]
         flags = np.setdiff1d(examples.feature_of_term[flagged], 0).astype(np.int64)
@@ -113,10 +113,10 @@ class AdaptiveModel(NamedTuple):
         kept = np.append(NO_SLOT, 1 + np.flatnonzero(~np.isin(terms, erasure.terms)))
         return erased_parts(self.with_slots(term_slots.keeping(kept), kept), erasure._replace(features=flags))
 
-    def trimmed(self) -> "AdaptiveModel":
+    def trimmed(self) -> AdaptiveModel:
         return self._replace(examples=self.examples.trimmed(), inputs=self.inputs.trimmed())
 
-    def with_present_members(self, stored_inputs: list[str]) -> "AdaptiveModel":
+    def with_present_members(self, stored_inputs: list[str]) -> AdaptiveModel:
         """After a load. A member that has been registered since starts empty, at its prior weight."""
         stored_in_concept, in_concept = (
             [name for name in names if name.startswith("concept.")] for names in (stored_inputs, BLEND_PRIORS)

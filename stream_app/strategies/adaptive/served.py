@@ -39,23 +39,23 @@ class ServedLogits(NamedTuple):
     trends: Array  # [place, trend feature]
 
     @classmethod
-    def create(cls, inputs: int, trend_features: int) -> "ServedLogits":
+    def create(cls, inputs: int, trend_features: int) -> ServedLogits:
         arrays = np.zeros((FEWEST_PLACES, inputs, 0), np.uint8), np.zeros((FEWEST_PLACES, trend_features), np.int8)
         return cls(single(DELAY), np.zeros(FEWEST_PLACES, PLACE), *arrays)
 
     def is_consistent(self) -> bool:
         return len(self.places) > 0
 
-    def with_inputs(self, inputs: int, old_places: list[int], places: list[int]) -> "ServedLogits":
+    def with_inputs(self, inputs: int, old_places: list[int], places: list[int]) -> ServedLogits:
         logits = np.zeros((len(self.places), inputs, self.logits.shape[2]), np.uint8)
         logits[:, places] = self.logits[:, old_places]
         return self._replace(logits=logits)
 
-    def with_room(self, classes: int, trend_features: int) -> "ServedLogits":
+    def with_room(self, classes: int, trend_features: int) -> ServedLogits:
         trends = resized(self.trends, len(self.places), trend_features)
         return ServedLogits(self.delay, self.places, grown(self.logits, 0, 0, classes), trends)
 
-    def with_more_places(self) -> "ServedLogits":
+    def with_more_places(self) -> ServedLogits:
         """Twice as many."""
         places, logits, trends = (array[np.arange(2 * len(array)) % len(array)] for array in self[1:])
         places["classes"][places["position"] % len(places) != np.arange(len(places))] = 0

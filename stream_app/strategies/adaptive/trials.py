@@ -30,13 +30,14 @@ class Trials(NamedTuple):
     references: Array  # [ROWS, WEIGHTS or VALUES, reference row]
 
     @classmethod
-    def create(cls, features: int, columns: int, terms: int) -> "Trials":
+    def create(cls, features: int, columns: int, terms: int) -> Trials:
         tried = np.zeros(columns, np.float32), np.zeros(terms, TERM), np.zeros(TREND_PARTS * features, np.int8)
         references = np.zeros((3, REFERENCE_ROWS), np.float32)
         return cls(*_own(()), *tried, TableRow.create(), TableRow.create().columns, references)
 
     def of_model(self, owners: Sequence[int]) -> Trials:
-        return Trials(*_own(owners), *self[3:])
+        own, used, trials = _own(owners)
+        return self._replace(owners=own, used=used, trials=trials)
 
 
 def _own(owners: Sequence[int]) -> tuple[Array, Array, Array]:

@@ -34,13 +34,13 @@ class Worsening(NamedTuple):
     label: int | None = None  # the class whose errors these are
 
     @classmethod
-    def of_cusum(cls, rise: Rise, log: RowLog, before: Array, after: Array, shape: Shape) -> "Worsening":
+    def of_cusum(cls, rise: Rise, log: RowLog, before: Array, after: Array, shape: Shape) -> Worsening:
         began = int(after["position"].min())
         earliest, latest = int(before["position"][-30:].min(initial=began)) - 32, int(after["position"].max())
         return cls(earliest, began, latest, rise.before, rise.after, moved_between(log, before, after, shape))
 
     @classmethod
-    def of_served(cls, rise: Record, log: RowLog, shape: Shape) -> "Worsening":
+    def of_served(cls, rise: Record, log: RowLog, shape: Shape) -> Worsening:
         series, began, latest, width, before, after = rise.item()
         entries, label = log.latest(), None if series == OVERALL else series - 1
         entries = entries if label is None else entries[entries["label"] == label]

@@ -55,7 +55,7 @@ class ServedErrors(NamedTuple):
     rise: Array  # what the last alarm found
 
     @classmethod
-    def create(cls, labels_between_false_alarms: float) -> "ServedErrors":
+    def create(cls, labels_between_false_alarms: float) -> ServedErrors:
         arrays = single(LABEL_ORDER), single(SERIES), np.zeros((1, BINS, 2), np.int32), single(ERROR_RISE)
         return cls(math.log(labels_between_false_alarms), *arrays)
 
@@ -64,7 +64,7 @@ class ServedErrors(NamedTuple):
         is_in_range = (series["doublings"] >= 0) & (series["doublings"] < 56) & (series["start"] >= 0)
         return len(series) > 0 and bool((is_in_range & (series["labels"] == labels)).all())
 
-    def with_room(self, classes: int) -> "ServedErrors":
+    def with_room(self, classes: int) -> ServedErrors:
         series = grown(self.series, classes + 1)
         series["from_position"][len(self.series) :] = self.series["from_position"][OVERALL]
         return self._replace(series=series, bins=grown(self.bins, classes + 1))

@@ -35,13 +35,13 @@ class RecentRequests(NamedTuple):
     signature: Array  # workspace
 
     @classmethod
-    def create(cls) -> "RecentRequests":
+    def create(cls) -> RecentRequests:
         return cls(single(REQUEST_COUNTS), np.zeros((0, SIGNATURE_BYTES), np.uint8), _SIGNATURE)
 
     def is_consistent(self) -> bool:
         return len(self.signatures) in (0, REMEMBERED_REQUESTS) and self.counts["requests"][0] >= 0
 
-    def reserved(self, shape: Shape) -> "RecentRequests":
+    def reserved(self, shape: Shape) -> RecentRequests:
         if shape.terms < FEWEST_WORDS and shape.columns < SIGNS:
             return self
         return self._replace(signatures=resized(self.signatures, REMEMBERED_REQUESTS))

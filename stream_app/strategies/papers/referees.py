@@ -33,11 +33,11 @@ class Concept(NamedTuple):
     learner: Learner
     referee: NaiveBayes
 
-    def reserved(self, shape: Shape, has_referee: bool) -> "Concept":
+    def reserved(self, shape: Shape, has_referee: bool) -> Concept:
         referee_shape = shape._replace(classes=VERDICTS) if has_referee else Shape()
         return Concept(self.number, self.learner.reserved(shape), self.referee.reserved(referee_shape))
 
-    def trimmed(self) -> "Concept":
+    def trimmed(self) -> Concept:
         """For its sleep: with no room for terms that it has not learned, so that its size is the same in every run."""
         learner = self.learner.trimmed() if isinstance(self.learner, NaiveBayes) else self.learner
         return Concept(self.number, learner, self.referee.trimmed())
@@ -49,7 +49,7 @@ class Concept(NamedTuple):
     def state(self) -> Tree:
         return CONCEPT_LAYOUT.dump((self.number, self.learner.state(), self.referee))
 
-    def restored(self, state: Tree) -> "Concept":
+    def restored(self, state: Tree) -> Concept:
         number, learner, referee = CONCEPT_LAYOUT.load(state, self)
         return Concept(number, self.learner.restored(learner), referee)
 

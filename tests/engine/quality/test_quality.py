@@ -68,7 +68,7 @@ def test_labels_that_were_chosen_do_not_bias_accuracy():
     truths, right = np.where(x + rng.normal(0, 0.4, len(x)) > 0, "a", "b").tolist(), 0
     for start in range(0, len(x), 100):
         outputs = process(engine, [instance(row, x=float(x[row])) for row in range(start, start + 100)])
-        right += sum(map(str.__eq__, truths[start:], map(str, outputs.predictions.labels)))
+        right += sum(map(str.__eq__, truths[start:], map(str, outputs.predictions.labels), strict=False))
         process(engine, [label(ask["id"], truths[int(ask["id"])]) for ask in outputs.label_requests])
     served = engine.model_statistics("default")["served"]
     assert served["right"] / served["labelled"] < right / len(x) - 0.05

@@ -12,6 +12,6 @@
       <groupId>nz.ac.waikato.cms.moa</groupId><artifactId>moa</artifactId><version>2024.07.0</version>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
-    <dependency><groupId>com.github.fracpete</groupId><artifactId>sizeofag</artifactId><version>1.0.4</version></dependency>
+    <dependency><groupId>com.github.fracpete</groupId><artifactId>sizeofag</artifactId><version>1.1.0</version></dependency>
   </dependencies>
 </project>

@@ -79,7 +79,7 @@ class Pool(NamedTuple):
     profiles: Profiles
 
     @classmethod
-    def create(cls, error_threshold: float, vote_threshold: float) -> "Pool":
+    def create(cls, error_threshold: float, vote_threshold: float) -> Pool:
         arrays = np.zeros(1, CONCEPT), np.zeros(1, ERROR_CUSUM), FIRST_CONCEPT_BLEND[None].copy()
         return cls(error_threshold, vote_threshold, single(POOL_STATE), *arrays, Profiles.create())
 
@@ -99,7 +99,7 @@ class Pool(NamedTuple):
             self.vacate(int(kept[worth.argmin()]), active)
             self.state["forgotten"] += 1
 
-    def with_new_concept(self, learned: Array, examples: int, most: int) -> tuple["Pool", int]:
+    def with_new_concept(self, learned: Array, examples: int, most: int) -> tuple[Pool, int]:
         """Also returns its ensemble index."""
         self.forget_beyond(most - 1, learned, examples, spare_active=False)
         ensemble = [*self.concepts["id"].tolist(), VACANT].index(VACANT, 1)

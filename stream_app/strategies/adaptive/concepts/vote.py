@@ -62,10 +62,10 @@ class Profiles(NamedTuple):
     term_counts: Array  # counts of terms, folded
 
     @classmethod
-    def create(cls) -> "Profiles":
+    def create(cls) -> Profiles:
         return cls(np.zeros(1, VOTES), np.zeros((1, 3, 1), np.float32), np.zeros((1, 0), np.float32))
 
-    def with_room(self, features: int, terms: int) -> "Profiles":
+    def with_room(self, features: int, terms: int) -> Profiles:
         term_counts = grown(self.term_counts, 0, min(terms, TERM_BUCKETS))
         return Profiles(self.votes, resized(self.moments, len(self.moments), 3, features), term_counts)
 

@@ -34,7 +34,7 @@ class TermSlots(NamedTuple):
     slot_of_term: Array
 
     @classmethod
-    def create(cls, max_bytes: int) -> "TermSlots":
+    def create(cls, max_bytes: int) -> TermSlots:
         return cls(max_bytes, single(SLOT_USE, used=1), np.zeros(1, SLOT), np.zeros(0, np.int32))
 
     def is_consistent(self) -> bool:
@@ -47,10 +47,10 @@ class TermSlots(NamedTuple):
             and bool(((self.slot_of_term >= 0) & (self.slot_of_term < used)).all())
         )
 
-    def reserved(self, terms: int) -> "TermSlots":
+    def reserved(self, terms: int) -> TermSlots:
         return self if terms <= len(self.slot_of_term) else self._replace(slot_of_term=grown(self.slot_of_term, terms))
 
-    def with_room(self, terms: Array, weights: int) -> tuple["TermSlots", Array | None]:
+    def with_room(self, terms: Array, weights: int) -> tuple[TermSlots, Array | None]:
         """For a label with these terms. After a pruning, also returns the old slot of each new one."""
         most, used = capacity(self, weights), int(self.use["used"][0])
         new = min(most // PRUNED_SHARE, int(np.count_nonzero(self.slot_of_term[terms["index"]] == NO_SLOT)))
@@ -64,7 +64,7 @@ class TermSlots(NamedTuple):
         pruned = self.keeping(kept)
         return pruned._replace(slots=resized(pruned.slots, most)), kept
 
-    def keeping(self, kept: Array) -> "TermSlots":
+    def keeping(self, kept: Array) -> TermSlots:
         slots, slot_of_term = self.slots[kept], np.zeros_like(self.slot_of_term)
         slot_of_term[slots["term"][1:]], self.use["used"] = np.arange(1, len(kept)), len(kept)
         return self._replace(slots=slots, slot_of_term=slot_of_term)

@@ -29,18 +29,18 @@ class ComplementBayes(NamedTuple):
         return Priors(concept=Prior(1.2, 0.3))
 
     @classmethod
-    def create(cls) -> "ComplementBayes":
+    def create(cls) -> ComplementBayes:
         return cls(np.zeros((0, 0, 0), np.float32), np.zeros((0, 0), np.float32))
 
-    def reserved(self, sizes: Sizes) -> "ComplementBayes":
+    def reserved(self, sizes: Sizes) -> ComplementBayes:
         counts = grown(self.counts, 0, 0, sizes.classes)
         counts = resized(counts, len(counts), max(sizes.term_slots, counts.shape[1]))
         return ComplementBayes(counts, grown(self.totals, 0, sizes.classes))
 
-    def with_new_ensemble(self, ensemble: int, rng: Record) -> "ComplementBayes":
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> ComplementBayes:
         return ComplementBayes(*(with_blank_row(array, ensemble) for array in self))
 
-    def keeping_slots(self, kept: Array) -> "ComplementBayes":
+    def keeping_slots(self, kept: Array) -> ComplementBayes:
         return ComplementBayes(self.counts.take(kept, axis=1), self.totals)
 
     @part

@@ -40,7 +40,7 @@ class ClassMeans(NamedTuple):
         return Priors(generalist=Prior(0.0, 0.01))
 
     @classmethod
-    def create(cls) -> "ClassMeans":
+    def create(cls) -> ClassMeans:
         return cls(single(USE), np.zeros((2, 0), np.int16), np.zeros(0, SCALE), Discriminant.create())
 
     def is_consistent(self) -> bool:
@@ -48,7 +48,7 @@ class ClassMeans(NamedTuple):
         has_room = width <= min(len(self.scales), len(self.discriminant.centre))
         return has_room and np.array_equal(np.sort(self.dimensions[self.dimensions != 0]), np.arange(1, width + 1))
 
-    def reserved(self, sizes: Sizes) -> "ClassMeans":
+    def reserved(self, sizes: Sizes) -> ClassMeans:
         shape = sizes.shape
         width = min(WIDEST, shape.columns + shape.overflow)
         dimensions = grown(self.dimensions, 2, max(shape.columns, shape.terms if shape.overflow else 0))
@@ -56,7 +56,7 @@ class ClassMeans(NamedTuple):
             self.use, dimensions, grown(self.scales, width), self.discriminant.reserved(sizes.classes, width)
         )
 
-    def erased(self, erasure: Erasure) -> "ClassMeans":
+    def erased(self, erasure: Erasure) -> ClassMeans:
         self.discriminant.forget_rare_classes()
         return self
 

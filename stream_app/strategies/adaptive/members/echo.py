@@ -22,10 +22,10 @@ class Echo(NamedTuple):
         return Priors(context=Prior(0.25, 0.01))
 
     @classmethod
-    def create(cls) -> "Echo":
+    def create(cls) -> Echo:
         return cls(np.zeros(0, np.float32))
 
-    def reserved(self, sizes: Sizes) -> "Echo":
+    def reserved(self, sizes: Sizes) -> Echo:
         return Echo(grown(self.shares, sizes.classes))
 
     @part

@@ -53,16 +53,16 @@ class Forest(NamedTuple):
         return Priors(generalist=Prior(0.6, 0.1), concept=Prior(0.1, 0.06))
 
     @classmethod
-    def create(cls) -> "Forest":
+    def create(cls) -> Forest:
         return cls(np.zeros(0, GROWTH), np.zeros((0, 0, 1), NODE), np.zeros((0, 0, 1), LEAF), _FOUND, workspace_for(0))
 
-    def reserved(self, sizes: Sizes) -> "Forest":
+    def reserved(self, sizes: Sizes) -> Forest:
         shape = len(self.nodes), max(self.nodes.shape[1], _trees_for(sizes.classes))
         leaves = max(self.leaves.shape[2], leaves_for(sizes.replay_rows))
         arrays = resized(self.nodes, *shape, 2 * leaves - 1), resized(self.leaves, *shape, leaves)
         return Forest(self.growth, *arrays, _FOUND, workspace_for(sizes.classes))
 
-    def with_new_ensemble(self, ensemble: int, rng: Record) -> "Forest":
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> Forest:
         growth, nodes, leaves = (with_blank_row(array, ensemble) for array in (self.growth, self.nodes, self.leaves))
         return Forest(growth, nodes, leaves, _FOUND, self.workspace)
 

@@ -21,10 +21,10 @@ class LastLabels(NamedTuple):
         return Priors(context=Prior(0.0, 0.01))
 
     @classmethod
-    def create(cls) -> "LastLabels":
+    def create(cls) -> LastLabels:
         return cls(np.zeros(0, np.float32))
 
-    def reserved(self, sizes: Sizes) -> "LastLabels":
+    def reserved(self, sizes: Sizes) -> LastLabels:
         return LastLabels(grown(self.shares, sizes.classes))
 
     @part

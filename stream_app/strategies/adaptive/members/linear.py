@@ -36,22 +36,22 @@ class Linear(NamedTuple):
         return Priors(generalist=Prior(0.25, 0.06), concept=Prior(0.1, 0.06))
 
     @classmethod
-    def create(cls) -> "Linear":
+    def create(cls) -> Linear:
         return cls(np.zeros((0, 0, 0), np.float32), np.zeros((0, 0, 2, 0), np.float32))
 
-    def reserved(self, sizes: Sizes) -> "Linear":
+    def reserved(self, sizes: Sizes) -> Linear:
         weights = grown(self.weights, 0, sizes.classes)
         term_weights = grown(self.term_weights, 0, 0, 0, sizes.classes)
         term_weights = resized(term_weights, len(weights), max(sizes.term_slots, term_weights.shape[1]))
         return Linear(resized(weights, *weights.shape[:2], sizes.features), term_weights)
 
-    def with_new_ensemble(self, ensemble: int, rng: Record) -> "Linear":
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> Linear:
         return Linear(*(with_blank_row(array, ensemble) for array in self))
 
-    def keeping_slots(self, kept: Array) -> "Linear":
+    def keeping_slots(self, kept: Array) -> Linear:
         return Linear(self.weights, self.term_weights.take(kept, axis=1))
 
-    def erased(self, erasure: Erasure) -> "Linear":
+    def erased(self, erasure: Erasure) -> Linear:
         self.weights[:, :, erasure.features] = 0
         return self
 

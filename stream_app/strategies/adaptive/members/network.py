@@ -55,14 +55,14 @@ class Network(NamedTuple):
         return Priors(generalist=Prior(0.25, 0.06), concept=Prior(0.1, 0.06))
 
     @classmethod
-    def create(cls) -> "Network":
+    def create(cls) -> Network:
         return cls(np.zeros((0, 0, UNITS), np.float32), np.zeros((0, 0, UNITS), np.float32), _LAYERS)
 
-    def reserved(self, sizes: Sizes) -> "Network":
+    def reserved(self, sizes: Sizes) -> Network:
         hidden_weights = resized(self.hidden_weights, len(self.hidden_weights), sizes.features)
         return Network(hidden_weights, grown(self.output_weights, 0, sizes.classes), _LAYERS)
 
-    def with_new_ensemble(self, ensemble: int, rng: Record) -> "Network":
+    def with_new_ensemble(self, ensemble: int, rng: Record) -> Network:
         hidden_weights = with_blank_row(self.hidden_weights, ensemble)
         _randomise(hidden_weights[ensemble], 0, rng)
         return Network(hidden_weights, with_blank_row(self.output_weights, ensemble), _LAYERS)
@@ -73,7 +73,7 @@ class Network(NamedTuple):
             for weights, rng in zip(self.hidden_weights, rngs, strict=True):
                 _randomise(weights, known_features, rng)
 
-    def erased(self, erasure: Erasure) -> "Network":
+    def erased(self, erasure: Erasure) -> Network:
         self.hidden_weights[:, erasure.features] = 0
         return self
 

@@ -24,10 +24,10 @@ class Trend(NamedTuple):
         return Priors(context=Prior(0.0, 0.01))
 
     @classmethod
-    def create(cls) -> "Trend":
+    def create(cls) -> Trend:
         return cls(np.zeros((0, 0), np.float32))
 
-    def reserved(self, sizes: Sizes) -> "Trend":
+    def reserved(self, sizes: Sizes) -> Trend:
         weights = grown(self.weights, sizes.classes)
         return Trend(resized(weights, len(weights), TREND_PARTS * sizes.features))
 

@@ -25,7 +25,7 @@ class WordVectors(NamedTuple):
         return Priors(generalist=Prior(0.6, 0.1))
 
     @classmethod
-    def create(cls) -> "WordVectors":
+    def create(cls) -> WordVectors:
         return cls(single(MARKS), Discriminant.create())
 
     @property
@@ -33,12 +33,12 @@ class WordVectors(NamedTuple):
         """The mark of the table that it has learned from, or 0."""
         return int(self.marks["learned"][0])
 
-    def reserved(self, sizes: Sizes) -> "WordVectors":
+    def reserved(self, sizes: Sizes) -> WordVectors:
         return WordVectors(
             self.marks, self.discriminant.reserved(sizes.classes, DIMENSIONS * sizes.shape.has_text_vectors)
         )
 
-    def erased(self, erasure: Erasure) -> "WordVectors":
+    def erased(self, erasure: Erasure) -> WordVectors:
         self.discriminant.forget_rare_classes()
         return self
 

@@ -42,7 +42,7 @@ class BoostedTrees(NamedTuple):
     nodes: Array  # workspace: where a row is in each tree
 
     @classmethod
-    def create(cls) -> "BoostedTrees":
+    def create(cls) -> BoostedTrees:
         arrays = np.zeros((0, LEAVES, 0), np.float32), np.zeros(0, np.float32), np.zeros(FIRST_NUMBER, np.float32)
         return cls(single(BOOSTING), np.zeros((0, LEAVES), SPLIT), *arrays, _NODES)
 
@@ -51,7 +51,7 @@ class BoostedTrees(NamedTuple):
         has_columns = FIRST_NUMBER <= len(self.gains) <= FIRST_NUMBER + MOST_NUMBERS
         return has_trees and has_columns and bool((self.splits["column"] < len(self.gains)).all())
 
-    def reserved(self, width: int, classes: int) -> "BoostedTrees":
+    def reserved(self, width: int, classes: int) -> BoostedTrees:
         """With room for one more tree. A new class starts as rare as the rarest."""
         fitted = int(self.progress["fitted"][0])
         trees = len(self.splits) if fitted < len(self.splits) else min(TREES, max(4, 2 * fitted))

@@ -109,7 +109,7 @@ class EmbeddingNetwork(NamedTuple):
     activations: Activations
 
     @classmethod
-    def create(cls, seed: int) -> "EmbeddingNetwork":
+    def create(cls, seed: int) -> EmbeddingNetwork:
         training, weights = single(TRAINING, rng_state=seed, vectors=1), np.zeros((2, 1, UNITS), np.float32)
         arrays = np.zeros(0, NETWORK_INPUT), new_table(), np.zeros(1, VECTOR), weights, weights[:, :0].copy()
         return cls(training, *arrays, _ACTIVATIONS)
@@ -121,7 +121,7 @@ class EmbeddingNetwork(NamedTuple):
         has_columns = bool(((columns >= 0) & (columns < FIRST_NUMBER + MOST_NUMBERS)).all())
         return has_vectors and has_columns and len(set(columns.tolist())) == len(columns)
 
-    def reserved(self, width: int, fields: int, classes: int) -> "EmbeddingNetwork":
+    def reserved(self, width: int, fields: int, classes: int) -> EmbeddingNetwork:
         """With an input for each column that it reads, and room for the vectors of one more row."""
         scales = dict.fromkeys(range(FIRST_HISTORY), TIME_SCALE)
         for field in range(fields):
@@ -150,7 +150,7 @@ class EmbeddingNetwork(NamedTuple):
         for name in ("centre", "gain"):
             self.inputs[name][numbers[: len(by_column)]] = by_column[name][: len(numbers)]
 
-    def without(self, short_keys: Array) -> "EmbeddingNetwork":
+    def without(self, short_keys: Array) -> EmbeddingNetwork:
         found = np.isin(self.vectors["key"], short_keys.astype(np.uint64) << np.uint64(32))
         self.vectors[found], self.hidden_weights[:, found] = 0, 0
         return self._replace(table=table_of(self.vectors["key"], len(self.vectors)))

@@ -77,7 +77,7 @@ class Histories(NamedTuple):
     entries: Array
 
     @classmethod
-    def create(cls, max_bytes: int) -> "Histories":
+    def create(cls, max_bytes: int) -> Histories:
         capacity = max(2 * PRUNED_SHARE * MOST_VALUES, max_bytes // BYTES_PER_HISTORY)
         return cls(capacity, single(HISTORY_TOTALS, tracked=range(TRACKED_NUMBERS)), new_table(), np.zeros(0, HISTORY))
 
@@ -90,7 +90,7 @@ class Histories(NamedTuple):
     def used(self) -> Array:
         return self.entries[: self.totals["used"][0]]
 
-    def with_room(self) -> "Histories":
+    def with_room(self) -> Histories:
         """For the values of one more instance."""
         entries = self.used
         if len(entries) + MOST_VALUES > self.capacity:
@@ -99,7 +99,7 @@ class Histories(NamedTuple):
             entries = entries[np.sort(latest)]
         return self._holding(entries, min(self.capacity, 2 * (len(entries) + MOST_VALUES)))
 
-    def without(self, keys: Array, column: int, number: float) -> "Histories":
+    def without(self, keys: Array, column: int, number: float) -> Histories:
         """Without these values, and without any average that is this number."""
         for at in np.flatnonzero(self.totals["tracked"][0] == column).tolist():
             self._reset_averages(self.entries["means"][:, at] == number, at)
@@ -113,7 +113,7 @@ class Histories(NamedTuple):
         for name in ("counts", "means", "deviations"):
             self.entries[name][entries, at] = 0
 
-    def _holding(self, entries: Array, room: int) -> "Histories":
+    def _holding(self, entries: Array, room: int) -> Histories:
         self.totals["used"] = len(entries)
         return self._replace(table=table_of(entries["key"], room), entries=resized(entries, room))
 

@@ -49,7 +49,7 @@ class Reservoir(NamedTuple):
     positions: Array
 
     @classmethod
-    def create(cls, max_bytes: int, seed: int) -> "Reservoir":
+    def create(cls, max_bytes: int, seed: int) -> Reservoir:
         heights = (0, np.float32), (FIRST_HISTORY, np.uint8), (0, np.uint32), (0, np.float32)
         tables = (np.zeros((height, 0), dtype) for height, dtype in heights)
         rows = (np.zeros(0, dtype) for dtype in (np.uint16, np.float32, np.int64))
@@ -61,7 +61,7 @@ class Reservoir(NamedTuple):
         has_classes = bool((self.labels[:size] < len(self.margins)).all())
         return has_levels and has_classes and 0 <= following <= size <= len(self.labels)
 
-    def with_room(self, width: int, fields: int, classes: int) -> "Reservoir":
+    def with_room(self, width: int, fields: int, classes: int) -> Reservoir:
         """Its latest rows, oldest first, with room for more if the bounds allow."""
         _, _, size, following = self.ring.item()
         room = min(most_rows(self.max_bytes, width, fields, classes), max(FEWEST_ROWS, 2 * size))

@@ -29,7 +29,7 @@ class TableRow(NamedTuple):
     keys: Array  # uint32 by field: the top of its value's key
 
     @classmethod
-    def create(cls) -> "TableRow":
+    def create(cls) -> TableRow:
         return cls(np.zeros(FIRST_NUMBER + MOST_NUMBERS, np.float32), np.zeros(MOST_VALUES, np.uint32))
 
 

@@ -45,7 +45,7 @@ class Tabular(NamedTuple):
     row: TableRow  # workspace: the present instance
 
     @classmethod
-    def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> "Tabular":
+    def create(cls, settings: AdaptiveSettings, seed: int, max_bytes: int) -> Tabular:
         switches = np.array([(settings.use_carried, *(it not in settings.without for it in TABULAR_PARTS))], SWITCHES)
         histories = Histories.create(int(HISTORIES_SHARE * max_bytes))
         learners = Reservoir.create(int(RESERVOIR_SHARE * max_bytes), seed ^ 0x3333), BoostedTrees.create()
@@ -58,7 +58,7 @@ class Tabular(NamedTuple):
         has_columns = bool(((columns < levels) | ((columns >= FIRST_NUMBER) & (columns < FIRST_NUMBER + width))).all())
         return has_columns and len(self.fields) <= MOST_VALUES and len(self.trees.gains) == FIRST_NUMBER + width
 
-    def with_columns(self, step: Record, new_field: int, features: Array) -> "Tabular":
+    def with_columns(self, step: Record, new_field: int, features: Array) -> Tabular:
         """With room for this step's numbers, field and classes, and for one more row."""
         fields = np.append(self.fields, np.int16(new_field)) if new_field >= 0 else self.fields
         width = max(len(self.reservoir.numbers), min(MOST_NUMBERS, int(step["width"])))
@@ -68,11 +68,11 @@ class Tabular(NamedTuple):
         reservoir, trees = self.reservoir.with_room(width, len(fields), classes), self.trees.reserved(width, classes)
         return self._replace(fields=fields, reservoir=reservoir, trees=trees, network=network)
 
-    def with_vectors(self) -> "Tabular":
+    def with_vectors(self) -> Tabular:
         sizes = len(self.reservoir.numbers), len(self.fields), len(self.reservoir.margins)
         return self._replace(network=self.network.reserved(*sizes))
 
-    def erased(self, erasure: Erasure) -> "Tabular":
+    def erased(self, erasure: Erasure) -> Tabular:
         terms = np.zeros(len(np.unique(erasure.terms)), TERM)
         terms["index"], keys = np.unique(erasure.terms), []
         for field in self.fields if len(terms) else ():

@@ -80,7 +80,7 @@ class InputTest(NamedTuple):
     values: Array  # scratch: [signal, instance]
 
     @classmethod
-    def create(cls, instances_between_false_alarms: float) -> "InputTest":
+    def create(cls, instances_between_false_alarms: float) -> InputTest:
         return cls(
             math.log(instances_between_false_alarms / BLOCK),
             single(INPUT_PROGRESS),
@@ -111,13 +111,13 @@ class InputTest(NamedTuple):
     def blocks(self) -> int:
         return int(self.progress["seen"][0]) // BLOCK
 
-    def with_room(self, step: Record) -> "InputTest":
+    def with_room(self, step: Record) -> InputTest:
         return self._replace(log=self.log.with_room(step), values=grown(self.values, len(self.signals)))
 
-    def trimmed(self) -> "InputTest":
+    def trimmed(self) -> InputTest:
         return self._replace(log=self.log.trimmed())
 
-    def erased(self, erasure: Erasure) -> "InputTest":
+    def erased(self, erasure: Erasure) -> InputTest:
         """A number's signals start again, as those of a stuck one are the number itself."""
         slots = erasure.terms % MOST_TERMS
         slots, signals = slots[slots < len(self.term_rates)], self.signals
@@ -132,7 +132,7 @@ class InputTest(NamedTuple):
     def terms_since(self, instances: int = KEPT_INSTANCES) -> Array:
         return self.log.terms[self.log.latest()["terms_at"][-instances:][0] : self.log.used["terms"][0]]
 
-    def with_signals(self) -> "InputTest":
+    def with_signals(self) -> InputTest:
         """For the columns and fields of the last block that have none, and for the values that have become common."""
         self.progress["lacks_signals"] = False
         terms, width = self.terms_since(BLOCK), int(self.log.latest()["width"][-BLOCK:].max())
@@ -164,7 +164,7 @@ class InputTest(NamedTuple):
         chosen = order[:room]
         return indices[chosen[~is_word[chosen] | (np.arange(len(chosen)) < room - MOST_VALUES + MOST_WORDS)]]
 
-    def _extended(self, owner: int, sources: Array) -> "InputTest":
+    def _extended(self, owner: int, sources: Array) -> InputTest:
         if not len(sources):
             return self
         added = _new_signals(owner, np.tile(KINDS[owner], len(sources)), np.repeat(sources, len(KINDS[owner])))

@@ -30,7 +30,7 @@ class Seasons(NamedTuple):
     levels: Array  # NaN where unknown
 
     @classmethod
-    def create(cls) -> "Seasons":
+    def create(cls) -> Seasons:
         return cls(single(CLOCK), np.zeros(HOURS, np.int32), np.zeros((HOURS, 0), np.float32))
 
     def time_for(self, blocks: int) -> float:

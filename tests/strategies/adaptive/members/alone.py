@@ -100,4 +100,4 @@ class Alone:
         update = Update(self.ensemble, row, self.trend, label, self.classes, rate, replay, self.examples, self.scratch)
         before = [array.copy() for array in row]
         compiled(self.kind.learn)(self.member, update)
-        assert all(map(np.array_equal, row, before))
+        assert all(map(np.array_equal, row, before, strict=False))
