@@ -30,7 +30,7 @@ def _is_sorted(tally: Tally) -> bool:
     if rows.sum() < FEWEST_TO_JUDGE:
         return False
     if_shuffled = rows.sum() - rows @ rows / rows.sum()
-    return 1 < runs <= RUNS_OF_A_SORTED_CLASS * (rows > 0).sum() and if_shuffled > 5 * runs
+    return bool(1 < runs <= RUNS_OF_A_SORTED_CLASS * (rows > 0).sum() and if_shuffled > 5 * runs)
 
 
 def _on_the_figures(replay: Replay, tally: Tally, summary: dict[str, Any], types: dict[str, str]) -> Iterator[str]:

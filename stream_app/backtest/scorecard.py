@@ -107,9 +107,10 @@ class Scorecard:
     def class_figures(self, classes: dict[str, int]) -> dict[str, dict[str, Any]]:
         """`classes` gives each name's number."""
         numbers = np.array(list(classes.values()), np.int64)
-        windows = grown(self._windows, min(numbers.max(initial=0), MOST_RANKED) + 1)[np.minimum(numbers, MOST_RANKED)]
+        highest = int(numbers.max(initial=0))
+        windows = grown(self._windows, min(highest, MOST_RANKED) + 1)[np.minimum(numbers, MOST_RANKED)]
         windows[numbers >= MOST_RANKED] = 0
-        counts = grown(self.counts, numbers.max(initial=0) + 1)[numbers].tolist()
+        counts = grown(self.counts, highest + 1)[numbers].tolist()
         rankings = window_figures(windows, self._totals[0], are_ties=True)
         return {
             name: decision_figures(*it) | ranking for name, it, ranking in zip(classes, counts, rankings, strict=True)
