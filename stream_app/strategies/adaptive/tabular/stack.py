@@ -18,7 +18,7 @@ STACK_INPUTS = 5
 # One set of weights is for instances that carry no prediction, and one for those that do.
 FIRST_STACKS = np.array(
     [
-        new_blend((0.42, 0.007), (0.2, 0.007), (0.12, 0.007), (0.3, 0.007), (0.0, 0.0)),
+        new_blend((0.42, 0.02), (0.2, 0.02), (0.12, 0.02), (0.3, 0.02), (0.0, 0.0)),
         new_blend((0.05, 0.3), (0.05, 0.3), (0.0, 0.1), (0.05, 0.3), (1.0, 0.3)),
     ]
 )
