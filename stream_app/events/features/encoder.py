@@ -1,6 +1,7 @@
 """Runs the encoding kernel for a shard: prepares each table, and makes room when the kernel asks for it."""
 
 import functools
+import re
 from operator import itemgetter
 
 import numpy as np
@@ -38,10 +39,10 @@ class Encoder:
         self._embedder = (
             Embedder(settings.word_vectors) if has_text_vectors and settings.word_vectors != NO_VECTORS else None
         )
-        self._declared = [(name_pattern([name]), TYPE_NAMES.index(kind)) for name, kind in settings.types.items()]
-        self._declared.reverse()  # of two that match, the later wins
-        self._revealed = name_pattern(settings.reveal)
-        self._describe = functools.lru_cache(maxsize=2**16)(self._describe_name)
+        types = [(name_pattern([name]), TYPE_NAMES.index(kind)) for name, kind in settings.types.items()]
+        types.reverse()  # of two that match, the later wins
+        describe = functools.partial(_describe_name, types, name_pattern(settings.reveal))
+        self._describe = functools.lru_cache(maxsize=2**16)(describe)
         self._cells: Cells | None = None
         self._names: list[str] | None = None  # of the last table, which the next mostly shares
         self.rows = EncodedRows(
@@ -118,13 +119,16 @@ class Encoder:
             cells.starts, codes, cells.numbers, cells.strings, cells.texts, *self._described, *by_cell, times
         )
 
-    def _describe_name(self, name: str) -> tuple[tuple[int, int, int, bool, bool], str]:
-        """Its NAME, and the spelling to store."""
-        path, (parent, _, key) = dotted(name), name.rpartition(NESTING)
-        declared = next((kind for pattern, kind in self._declared if pattern.match(path)), UNDECIDED)
-        is_revealed = bool(self._revealed.match(path))
-        spelling = path if is_revealed else masked_name(parent, key)
-        return (field_hash(path), group_hash(parent), declared, is_revealed, bool(TIME_NAME.search(path))), spelling
+
+def _describe_name(
+    types: list[tuple[re.Pattern[str], int]], revealed: re.Pattern[str], name: str
+) -> tuple[tuple[int, int, int, bool, bool], str]:
+    """Its NAME, and the spelling to store."""
+    path, (parent, _, key) = dotted(name), name.rpartition(NESTING)
+    declared = next((kind for pattern, kind in types if pattern.match(path)), UNDECIDED)
+    is_revealed = bool(revealed.match(path))
+    spelling = path if is_revealed else masked_name(parent, key)
+    return (field_hash(path), group_hash(parent), declared, is_revealed, bool(TIME_NAME.search(path))), spelling
 
 
 def field_hash(path: str) -> int:
