@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaException
 
@@ -26,11 +27,11 @@ class SegmentCache:
 
     def __init__(self, folder: StateFolder, reader: StateReader) -> None:
         self._folder, self._reader = folder, reader.another()
-        self._reader.step, self._owners_step = self._step, reader.step
         self._stored: dict[str, StoredPart] = {}  # by file
         self._discarded: set[str] = set()
         self._downloading = threading.Lock()
         self._closed = threading.Event()
+        self._reader.step = partial(_step, self._closed, reader.step)
         self.new_bytes = 0  # of segments written, since whoever takes snapshots last cleared it
 
     def open(self, manifest: Manifest | None) -> dict[str, StoredPart]:
@@ -84,12 +85,6 @@ class SegmentCache:
         else:
             self._folder.discard(name)
 
-    def _step(self) -> None:
-        if self._closed.is_set():
-            raise OSError("The shard has been closed.")
-        if threading.current_thread().name != BACKGROUND:
-            self._owners_step()
-
     def _note(self, manifest: Manifest | None) -> None:
         parts = manifest.parts if manifest else {}
         self._stored = {name.removeprefix(FILES): part for name, part in parts.items() if name.startswith(FILES)}
@@ -132,3 +127,10 @@ class SegmentCache:
             self._reader.close()
         if not self._closed.is_set():
             log.info("%s now has all of its segments", self._folder.path)
+
+
+def _step(closed: threading.Event, owners_step: Callable[[], None]) -> None:
+    if closed.is_set():
+        raise OSError("The shard has been closed.")
+    if threading.current_thread().name != BACKGROUND:
+        owners_step()
