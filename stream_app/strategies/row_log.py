@@ -202,16 +202,15 @@ def _copy(log: RowLog, source: RowLog, entries: Array) -> int:
 
 
 @inline_kernel
-def note_label(log: RowLog, step: Record) -> int:
-    """In a log of consecutive instances, label the step's own. Returns its entry's index, or -1 if it has gone."""
+def note_label(log: RowLog, step: Record) -> None:
+    """In a log of consecutive instances, label the step's own, unless it has gone."""
     count = log.used[0].entries
     if count == 0:
-        return -1
+        return
     age = log.entries[count - 1].position - step.position
     if not 0 <= age < min(count, log.limit) or log.entries[count - 1 - age].position != step.position:
-        return -1
+        return
     log.entries[count - 1 - age].label = step.label
-    return count - 1 - age
 
 
 @kernel

@@ -22,7 +22,7 @@ GENERALIST_INPUTS, CONCEPT_INPUTS = (
 )
 
 
-def absent_bits(names: Iterable[str], others: tuple[str, ...] = ()) -> int:
+def absent_bits(names: Iterable[str], others: tuple[str, ...]) -> int:
     """A bit for each member that `strategy.without` leaves out. It may also name the `others`."""
     if unknown := sorted(set(names) - {*MEMBERS, *others}):
         known = ", ".join([*MEMBERS, *others])
