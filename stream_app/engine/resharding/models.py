@@ -80,16 +80,16 @@ def _copy(old: ShardState, new: ShardState, models: Array, codes: Array, renumbe
 def move_counts(old: list[ShardState], new: list[ShardState]) -> None:
     """Their sums over the shards stay, and each shard's own accounts balance. Follows the moving of the entries."""
     for number, state in enumerate(old):
-        heir = new[number % len(new)]
-        for name in set(heir.memory.counts.dtype.names or ()) - {*LATEST, *RECOUNTED}:
-            heir.memory.counts[name] += state.memory.counts[name]
-        heir.admission.directory.intake[:] += state.admission.directory.intake
-        heir.admission.directory.intake[LABEL, ACCEPTED] -= state.memory.store.queues[EARLY]["size"]
-        heir.scores.delays[:] += state.scores.delays
+        target = new[number % len(new)]
+        for name in set(target.memory.counts.dtype.names or ()) - {*LATEST, *RECOUNTED}:
+            target.memory.counts[name] += state.memory.counts[name]
+        target.admission.directory.intake[:] += state.admission.directory.intake
+        target.admission.directory.intake[LABEL, ACCEPTED] -= state.memory.store.queues[EARLY]["size"]
+        target.scores.delays[:] += state.scores.delays
         for name, count in state.admission.refused.items():
-            heir.admission.refused[name] += count
-        heir.encoder.restore(
-            {name: count + heir.encoder.state()[name] for name, count in state.encoder.state().items()}
+            target.admission.refused[name] += count
+        target.encoder.restore(
+            {name: count + target.encoder.state()[name] for name, count in state.encoder.state().items()}
         )
     for state in new:
         state.admission.directory.intake[LABEL, ACCEPTED] += state.memory.store.queues[EARLY]["size"]

@@ -14,7 +14,7 @@ from stream_app.strategies.adaptive.examples import KEPT_IN_FULL
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.steps import ERRORS_ROSE, INPUTS_STOPPED, OVERRULED, VOTED
 from stream_app.strategies.alarms.error_cusum import DRIFT, clear_evidence, rise_of
-from stream_app.strategies.alarms.inputs.review import Occasion, review, shift_of_last
+from stream_app.strategies.alarms.inputs.review import ReviewContext, review, shift_of_last
 from stream_app.strategies.alarms.reporter import SAME_CHANGE, Reporter, Worsening, warning_event
 from stream_app.strategies.alarms.served_errors import OVERALL
 
@@ -66,8 +66,8 @@ class ConceptChanges:
         return Change(index, "drift", evidence, served, serving, action, overturns=overturns)
 
     def _follow_shift(self, change: Change, step: Record) -> list[Change]:
-        occasion = Occasion(self.shape, self.reporter.past_shifts, int(step["event_time"]))
-        inputs, shift = review(self.model.inputs, occasion)
+        context = ReviewContext(self.shape, self.reporter.past_shifts, int(step["event_time"]))
+        inputs, shift = review(self.model.inputs, context)
         self.model = self.model._replace(inputs=inputs)
         return [] if shift is None else self.reporter.from_inputs(change, shift, self.model.sampler, must_tell=False)
 

@@ -132,7 +132,7 @@ def observe_delay(delays: LabelDelays, step: Record, reason: int) -> None:
 
 
 @part
-def hears_one_class_only(delays: LabelDelays, classes: int) -> bool:
+def only_one_class_is_labelled(delays: LabelDelays, classes: int) -> bool:
     """As with chargebacks: its labels come unrequested, and most instances that have waited far longer have none."""
     if classes != 1 or delays.totals[0].requested >= 0.5:
         return False

@@ -14,7 +14,7 @@ from stream_app.strategies.adaptive.examples import entry_of, keep, oldest_in_fu
 from stream_app.strategies.adaptive.inputs.rows import Row, row_of
 from stream_app.strategies.adaptive.inputs.term_slots import takes_terms
 from stream_app.strategies.adaptive.inputs.trend import TREND_PARTS, update_trend
-from stream_app.strategies.adaptive.label_delays import hears_one_class_only, observe_delay, steer
+from stream_app.strategies.adaptive.label_delays import observe_delay, only_one_class_is_labelled, steer
 from stream_app.strategies.adaptive.member import GENERALIST, Update
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.predicting import blend_members
@@ -75,7 +75,7 @@ def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: in
     is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_telling)
     if is_stack_used:
         stack_probabilities(model.tabular, model.delays, has_carried, len(row.text_vector) > 0, scratch.stacked, scores)
-    served = 0 if hears_one_class_only(model.delays, classes) else classes
+    served = 0 if only_one_class_is_labelled(model.delays, classes) else classes
     serve(batch, index, scratch.scores, served, model.pool.concepts[model.pool.state[0].serving].id)
     instance = batch.instance_records[step.slot]
     if classes < 2 and model.tabular.switches[0].uses_carried and instance.carried != NO_CLASS:

@@ -60,7 +60,7 @@ class MovedFeature(NamedTuple):
     is_news: bool
 
 
-class Occasion(NamedTuple):
+class ReviewContext(NamedTuple):
     """What a review needs besides the test's own arrays."""
 
     shape: Shape
@@ -68,14 +68,14 @@ class Occasion(NamedTuple):
     time: int
 
 
-def review(inputs: InputTest, occasion: Occasion) -> tuple[InputTest, Shift | None]:
+def review(inputs: InputTest, context: ReviewContext) -> tuple[InputTest, Shift | None]:
     """Call it when `observe_instance` says so. There is no shift if the test only needed room, or found no news."""
     findings: list[MovedFeature] = []
     progress, blocks = inputs.progress[0], 0
     if progress["evidence"] >= progress["threshold"]:
-        findings, blocks = _review_signals(inputs, occasion)
+        findings, blocks = _review_signals(inputs, context)
     if progress["has_risen_term"]:
-        risen, risen_for = _review_terms(inputs, occasion)
+        risen, risen_for = _review_terms(inputs, context)
         findings, blocks = findings + risen, blocks or risen_for
     inputs = inputs.with_signals() if progress["lacks_signals"] else inputs
     if not any(finding.is_news for finding in findings):
@@ -91,7 +91,7 @@ def shift_of_last(inputs: InputTest, instances: int, shape: Shape) -> Shift:
     return Shift(int(after["position"][0]), moved_between(inputs.log, before, after, shape))
 
 
-def _review_signals(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeature], int]:
+def _review_signals(inputs: InputTest, context: ReviewContext) -> tuple[list[MovedFeature], int]:
     signals = inputs.signals
     evidence = signals["evidence"].max(axis=1) / inputs.progress["threshold"][0]
     blocks = blocks_since_shift(inputs, int(evidence.argmax()))
@@ -104,7 +104,7 @@ def _review_signals(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFe
     for owner in np.unique(owners[is_moved]).tolist():
         is_own = owners == owner
         took = inputs.seasons.time_for(blocks) if evidence[is_own].max() >= NEARLY_ALARMED else None
-        findings += _finding(inputs, occasion, found, np.flatnonzero(is_moved & is_own), took)
+        findings += _finding(inputs, context, found, np.flatnonzero(is_moved & is_own), took)
     if any(finding.is_news for finding in findings):
         is_alarmed |= found["errors"] > RECENTRED_ERRORS
     recentre(signals, found, np.isin(owners, owners[is_alarmed]), whole_blocks)
@@ -129,20 +129,22 @@ def _are_faults(signals: Array, found: Array) -> Array:
     return np.select([kinds == kind for kind in faults], list(faults.values()), False)
 
 
-def _finding(inputs: InputTest, occasion: Occasion, found: Array, own: Array, took: float | None) -> list[MovedFeature]:
+def _finding(
+    inputs: InputTest, context: ReviewContext, found: Array, own: Array, took: float | None
+) -> list[MovedFeature]:
     """For one feature, whose signals `own` have moved. Without `took` it has not alarmed, and is only named."""
     signals = inputs.signals
     named = own[(WEIGHTS[signals["kind"][own]] * abs(found["size"][own])).argmax()]
     owner, source = int(signals["owner"][named]), int(signals["source"][named])
     if owner == COLUMN:
         name, first = f"column {source}", inputs.column_signals[source]
-        if is_clock(inputs, occasion.shape, source):
+        if is_clock(inputs, context.shape, source):
             return []
     else:
         terms = inputs.terms_since()
         field = source if owner == FIELD else int(next(iter(terms["field"][terms["index"] == source]), NO_SIGNAL))
         name, first = f"field {field}", inputs.field_signals[field]
-        if field in occasion.shape.times.fields:
+        if field in context.shape.times.fields:
             return []
     faults = own[_are_faults(signals[own], found[own])]
     at, repeats = faults[0] if len(faults) else named, first + KINDS[COLUMN].index(REPEATS)
@@ -157,12 +159,12 @@ def _finding(inputs: InputTest, occasion: Occasion, found: Array, own: Array, to
         is_wandering = bool(is_stepped or found["wandering"][at] > WANDERING)
         is_settled = not is_wandering and signals["blocks"][at] > SETTLED_BLOCKS and abs(size) > 1
         key, step = -1 - source if owner == TERM else int(at), math.copysign(1, size) if is_stepped else size
-        shift = PastShift(name, key, step, inputs.blocks * BLOCK, occasion.time - int(took), len(faults) > 0)
-        is_news = not is_routine(occasion.past, shift, is_wandering, is_settled, took)
+        shift = PastShift(name, key, step, inputs.blocks * BLOCK, context.time - int(took), len(faults) > 0)
+        is_news = not is_routine(context.past, shift, is_wandering, is_settled, took)
     return [MovedFeature(name, len(faults) > 0, abs(size), moved, is_news)]
 
 
-def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeature], int]:
+def _review_terms(inputs: InputTest, context: ReviewContext) -> tuple[list[MovedFeature], int]:
     inputs.progress["has_risen_term"] = False
     terms = inputs.terms_since()
     indices, places = np.unique(terms["index"], return_index=True)
@@ -175,7 +177,7 @@ def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeat
     shares = np.bincount(terms["index"])[indices] / len(inputs.log.latest())
     usual_shares = 1 - np.maximum(0, 1 - rates["usual"]) ** (1 / BLOCK)
     is_risen = (evidence >= NEARLY_ALARMED) & (shares > np.maximum(LEAST_RISE * usual_shares, LEAST_TOLD_SHARE))
-    is_risen &= ~np.isin(terms["field"][places], list(occasion.shape.times.fields))
+    is_risen &= ~np.isin(terms["field"][places], list(context.shape.times.fields))
     findings, judged, took = [], set(), inputs.seasons.time_for(blocks)
     for at in sorted(np.flatnonzero(is_risen).tolist(), key=lambda at: -shares[at]):
         field, size = int(terms["field"][places[at]]), 2 * math.asin(math.sqrt(min(1.0, shares[at])))
@@ -183,9 +185,9 @@ def _review_terms(inputs: InputTest, occasion: Occasion) -> tuple[list[MovedFeat
         is_new, is_news = bool(rates["usual"][at] < UNKNOWN and novelty < OPEN_VOCABULARY), False
         if is_alarmed[at] and field not in judged:
             judged.add(field)
-            now = inputs.blocks * BLOCK, occasion.time - int(took)
+            now = inputs.blocks * BLOCK, context.time - int(took)
             shift = PastShift(f"field {field}", -1 - int(indices[at]), max(1.0, size), *now, is_new)
-            is_news = not is_routine(occasion.past, shift, False, False, took)
+            is_news = not is_routine(context.past, shift, False, False, took)
         moved = Moved(Term(int(indices[at])), "share", float(usual_shares[at]), float(shares[at]))
         findings.append(MovedFeature(f"field {field}", is_new, size, moved, is_news))
     # A value that fell just short gets another chance, as its share is uncertain. The others' shares become usual.
