@@ -62,7 +62,7 @@ class StepBatch(NamedTuple):
     extras: Array  # uint16: zeros on PREDICT, and what that step leaves there comes back with each LEARN step
     carried: Array  # RANKED[step, rank]: the likeliest of the learned classes, by the carried probabilities
     thresholds: Array  # float64[model, class], as `decide` takes them; empty where none is set
-    explained: Array  # uint8[model, class]: those flags; empty where none is set
+    explained: Array  # uint8[model, class]: EXPLAINED and SAMPLED; empty where none is set
 
 
 @view_kernel

@@ -45,7 +45,7 @@ class Engine:
         journal.replay(entry, self._shard, self._pipeline)
 
     def control(self, command: dict[str, Any], payload: bytes | None = None) -> Outputs:
-        """`command` has an `action` (freeze, unfreeze, rollback, import), a `model`, and perhaps `version` and `id`."""
+        """`command` has an `action` from `control.ACTIONS`, a `model`, and perhaps `version` and `id`."""
         decoder = Decoder(self.topology)
         outputs = self.process(
             Batch(decoder.instance_documents([]).table, decoder.label_documents([]).table, np.zeros(0, EVENT))
@@ -131,5 +131,5 @@ class Engine:
         return overall_weights(self._shard.scores) != 1
 
     def feature_types(self, name: str) -> dict[str, str]:
-        """Each feature's type, declared or inferred so far: number, category, text or bag."""
+        """Each feature's type, declared or inferred so far: number, category, text, bag or time."""
         return feature_types(self._shard.cache.peek(control.number_of(self._shard, name)).schema)

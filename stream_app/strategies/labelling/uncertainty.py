@@ -75,7 +75,7 @@ def _choose(sampler: Record, recent: RecentRequests, batch: StepBatch, index: in
         if lot < 1 and spare >= 1 and lot < novelty_of(recent, numbers, terms) and ask(batch, index, DRIFT):
             return
     elif not np.isnan(uncertainty):
-        # The limit settles where uncertain instances use up their part of the budget, and yields as credit piles up.
+        # The threshold settles where uncertain instances use their part of the budget, and falls as credit piles up.
         margin = np.log(uncertainty + 1e-9) + 0.01 * uniform(sampler) - sampler.uncertainty_threshold
         is_uncertain = margin > 0 and margin + np.log(novelty_of(recent, numbers, terms)) > 0
         wanted = min(1.0, (1 - audit_share) * share * min(3.0, max(0.5, 0.6 + 0.2 * spare)))

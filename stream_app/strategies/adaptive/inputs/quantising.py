@@ -56,7 +56,7 @@ def dequantise(quantised: Array, vector: Array) -> None:
 
 
 def with_new_features(features: Array, feature_of_term: Array, log: RowLog) -> tuple[Array, Array]:
-    """Adds an feature for each new column, and for categories that have become common."""
+    """Adds a feature for each new column, and for categories that have become common."""
     entries = log.latest()[-SAMPLED_ROWS:]
     columns = list(range(int(features["column"].max()) + 1, int(entries["width"].max())))
     room = MOST_FLAGS + 1 - np.count_nonzero(features["column"] == NO_COLUMN)

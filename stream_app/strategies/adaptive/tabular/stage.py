@@ -1,4 +1,4 @@
-"""The tabular stage's arrays, and the rare events that change their sizes or fit a tree."""
+"""The tabular stage's arrays, and the rare events that change their sizes or erase from them."""
 
 from typing import NamedTuple
 

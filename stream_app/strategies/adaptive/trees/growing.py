@@ -1,4 +1,4 @@
-"""Grows the forest's trees: afresh from all of a replay buffer, and leaf by leaf as new ones come."""
+"""Grows the forest's trees: afresh from all of a replay buffer, and leaf by leaf as new examples come."""
 
 import functools
 from typing import NamedTuple
