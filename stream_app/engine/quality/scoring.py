@@ -39,7 +39,6 @@ SELECTIVE_RATIO, SELECTIVE_AFTER = 1.5, 10
 SERVED = record(
     event=np.int32,
     model=np.int32,
-    slot=np.int32,
     concept=np.int32,
     position=np.int64,
     version=np.int64,
@@ -137,7 +136,7 @@ def _publish(
     """Copy a step's answer to the results."""
     step, served = step_batch.steps[place], results.served[at]
     instance, class_codes = step_batch.instance_records[step.slot], directory.class_codes[step.model]
-    served.event, served.model, served.slot, served.concept = step.event, step.model, step.slot, step.concept
+    served.event, served.model, served.concept = step.event, step.model, step.concept
     served.position, served.version, served.time, served.reason = step.position, step.version, step.time, step.reason
     served.carried_confidence = step.carried_confidence
     for indicator in range(MOST_INDICATORS):
