@@ -13,6 +13,7 @@ from stream_app.core.instance_records import SHARES, UNSERVED
 from stream_app.core.steps import RANKED_CLASSES, StepBatch
 from stream_app.core.strategy import AsksAboutPast, Change, Effects
 from stream_app.engine.memory.join_state import ARRIVED, LABELLED
+from stream_app.engine.memory.memory import ShortTermMemory
 from stream_app.engine.memory.store import NOWHERE
 from stream_app.engine.messages import change_event, plain_event, refused_label, why_refused
 from stream_app.engine.models.directory import FAILED
@@ -39,6 +40,21 @@ class StrategyReports(NamedTuple):
 Amendment = Callable[[Array, Array, StepBatch, StrategyReports], None]
 
 
+class _PastInstances:
+    """What a strategy keeps to find earlier instances. It must not lead back to the models, which would be a cycle."""
+
+    def __init__(self, memory: ShortTermMemory) -> None:
+        self._memory = memory
+        self.fault: Exception | None = None  # of the disk, and so none of the model that asked
+
+    def slots_by_position(self, model: int, positions: Array) -> Array:
+        try:
+            return self._memory.slots_by_position(model, positions)
+        except Exception as error:
+            self.fault = error
+            raise
+
+
 class Pipeline:
     def __init__(self, shard: ShardState) -> None:
         self.explainer = Explainer(shard.topology)
@@ -46,7 +62,7 @@ class Pipeline:
         self._serves_carried = shard.traits.serves_carried
         self._listed = np.zeros(SHARES + 1, LISTED)
         self._checkpoint_every = shard.topology.models.checkpoint_every
-        self._disk_fault: Exception | None = None
+        self._past = _PastInstances(shard.memory)
 
     def process(self, batch: Batch, amend: Amendment | None = None) -> Outputs:
         shard = self._shard
@@ -112,7 +128,7 @@ class Pipeline:
     ) -> None:
         model = self._shard.cache.use(number)
         if self._shard.traits.asks_about_past:
-            cast(AsksAboutPast, model.strategy).slots_by_position = self._slots_by_position
+            cast(AsksAboutPast, model.strategy).slots_by_position = self._past.slots_by_position
         try:
             for report in model.run(step_batch, start, stop, classes):
                 if isinstance(report, Change):
@@ -129,7 +145,7 @@ class Pipeline:
         except MemoryError:
             raise
         except Exception as error:
-            if error is self._disk_fault:
+            if error is self._past.fault:
                 raise
             # One model's fault must not stop the others. It serves null until it is unfrozen, rolled back or replaced.
             self._shard.admission.directory.models[number]["mode"] = FAILED
@@ -138,13 +154,6 @@ class Pipeline:
                 (stop - 1, plain_event("control", step_batch.steps[stop - 1]["seen"], None, **details))
             )
             reports.failures.append(f"Model {self._shard.admission.model_names[number]!r}: {traceback.format_exc()}")
-
-    def _slots_by_position(self, model: int, positions: Array) -> Array:
-        try:
-            return self._shard.memory.slots_by_position(model, positions)
-        except Exception as error:
-            self._disk_fault = error  # which is no fault of the model that asked
-            raise
 
     def _at_boundary(self, number: int, step_batch: StepBatch, place: int, reports: StrategyReports) -> None:
         shard, step = self._shard, step_batch.steps[place]

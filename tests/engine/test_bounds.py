@@ -1,4 +1,6 @@
+import gc
 import tracemalloc
+import weakref
 
 import orjson
 import pytest
@@ -134,3 +136,18 @@ def test_a_disk_that_fills_during_a_batch_stops_the_next_and_loses_nothing(monke
         process(engine, [instance(2, "a", x=1)])
     del disk.write
     assert process(engine, [instance(2, "a", x=1)]).predictions.labels == ["yes"]
+
+
+@pytest.mark.parametrize("name", ["static", "leaf-shift"])
+def test_a_dropped_engine_is_freed_without_the_garbage_collector(name):
+    engine = Engine(load_topology(name))
+    for _ in range(2):  # the first may compile, which leaves cycles that hold its callers' frames
+        engine = Engine(engine.topology)
+        process(engine, [instance(1, x=1), label(1, "a")])
+    parts = [weakref.ref(part) for part in (engine._shard, engine._shard.encoder, engine._shard.memory)]
+    gc.disable()
+    try:
+        del engine
+        assert [part() for part in parts] == [None] * 3
+    finally:
+        gc.enable()
