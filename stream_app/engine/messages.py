@@ -18,6 +18,7 @@ from stream_app.events.features.schema import Schema
 from stream_app.settings.topology import Topology
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LATEST_EXPIRY = 253_402_300_799_000  # milliseconds: the last second of 9999, where Python's dates end
 
 
 def _short(number: float | None) -> float | None:
@@ -74,7 +75,7 @@ def change_event(change: Change, position: int, schema: Schema, rows: int, class
 def label_request(id_: str, model: str, reason: int, time: int, expire_after: int | None) -> Message:
     expires_at = None
     if expire_after is not None:
-        moment = EPOCH + timedelta(milliseconds=time + expire_after)
+        moment = EPOCH + timedelta(milliseconds=min(time + expire_after, LATEST_EXPIRY))
         expires_at = moment.isoformat(timespec="seconds").replace("+00:00", "Z")
     return {"id": id_, "model": model, "reason": REQUEST_REASONS[reason], "expires_at": expires_at}
 
