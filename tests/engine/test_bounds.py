@@ -1,8 +1,11 @@
+import gc
 import tracemalloc
+import weakref
 
 import orjson
 import pytest
 
+from stream_app.api import Reprise
 from stream_app.engine.engine import Engine
 from stream_app.engine.memory.disk import RamDisk
 from stream_app.engine.models import blobs
@@ -134,3 +137,24 @@ def test_a_disk_that_fills_during_a_batch_stops_the_next_and_loses_nothing(monke
         process(engine, [instance(2, "a", x=1)])
     del disk.write
     assert process(engine, [instance(2, "a", x=1)]).predictions.labels == ["yes"]
+
+
+@pytest.mark.parametrize("name", ["static", "leaf-shift"])
+def test_a_dropped_engine_is_freed_without_the_garbage_collector(name):
+    engine = Engine(load_topology(name))
+    for _ in range(2):  # the first may compile, which leaves cycles that hold its callers' frames
+        engine = Engine(engine.topology)
+        process(engine, [instance(1, x=1), label(1, "a")])
+    parts = [weakref.ref(part) for part in (engine._shard, engine._shard.encoder, engine._shard.memory)]
+    gc.disable()
+    try:
+        del engine
+        assert [part() for part in parts] == [None] * 3
+    finally:
+        gc.enable()
+
+
+def test_a_request_that_would_expire_after_the_year_9999_expires_at_its_end():
+    with Reprise("static", {"labelling.budget": "100%", "labelling.expire_after": "1h"}) as reprise:
+        [request] = reprise.predict(1, {"x": 1}, time=1_700_000_000_000_000).label_requests
+    assert request["expires_at"] == "9999-12-31T23:59:59Z"
