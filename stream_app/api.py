@@ -23,7 +23,7 @@ from stream_app.engine.outputs import Message, Refusal
 from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.events.batch import EVENT, INSTANCE, LABEL, Batch
 from stream_app.events.dead_letters import dead_letter, json_of
-from stream_app.events.decoding.decoder import DEFAULT_MODEL, Decoded, Decoder
+from stream_app.events.decoding.decoder import DEFAULT_MODEL, LATEST_TIME, Decoded, Decoder
 from stream_app.events.redaction import redacted
 from stream_app.settings.loading import load_topology
 from stream_app.settings.topology import Topology
@@ -168,6 +168,8 @@ class Reprise:
         given = None if times is None else list(times)
         if given is not None and len(given) != len(is_label):
             raise RepriseError(f"There are {len(is_label)} messages and {len(given)} times.")
+        if given and not -LATEST_TIME < min(given) <= max(given) < LATEST_TIME:
+            raise RepriseError("A time must be a number of milliseconds since 1970.")
         events, rows = [], [0, 0]
         for at, kind in enumerate(is_label):
             self._time = self._time + SECOND * (not kind) if given is None else int(given[at])

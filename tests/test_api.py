@@ -32,3 +32,9 @@ def test_saved_state_holds_no_kafka_secret_and_junk_is_refused():
     assert b"hunter2" not in Reprise(settings={"kafka.sasl.password": "hunter2"}).save()
     with pytest.raises(RepriseError):
         Reprise.load(b"junk")
+
+
+@pytest.mark.parametrize("time", [1_700_000_000_000_000, 10**30, float("nan")])
+def test_a_time_that_is_not_in_milliseconds_is_refused(time):
+    with pytest.raises(RepriseError, match="milliseconds"):
+        Reprise().predict(1, {"x": 1}, time=time)

@@ -13,10 +13,10 @@ def test_the_settings_reference_is_current():
     assert settings_page.PAGE.read_text() == settings_page.page(), "Run `make docs`."
 
 
-def test_the_python_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)
+def test_the_python_examples_run():
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)
     names = {}
-    exec(example, names)
+    exec("\n".join(examples), names)
     assert names["results"].prediction["id"] == "t2"
 
 

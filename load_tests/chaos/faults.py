@@ -18,7 +18,7 @@ from load_tests.chaos.feeder import Feeder
 from load_tests.harness.application import Application
 from load_tests.harness.brokers import LocalBroker
 from load_tests.harness.proxy import END_TRANSACTION, Proxy
-from load_tests.harness.waiting import Value, wait_for
+from load_tests.harness.waiting import wait_for
 from load_tests.harness.workers import REPRISE, Scrape, WorkerProcess
 
 FROZEN_SECONDS = 9  # past the session timeout
@@ -67,7 +67,7 @@ class Faults:
             "reshard": self._reshard,
         }
 
-    def wait_for(self, check: Callable[[], Value | None], what: str) -> Value:
+    def wait_for[Value](self, check: Callable[[], Value | None], what: str) -> Value:
         def tended_check() -> Value | None:
             self._tend()
             with suppress(RuntimeError):  # a worker has just ended, and the next round of tending judges why

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from stream_app.core.compiled import Array
+from stream_app.core.compiled.arrays import concatenated
 from stream_app.engine.vocabulary import Vocabulary
 from stream_app.engine.wire import Served, prediction_records
 from stream_app.events.batch import Batch
@@ -68,7 +69,7 @@ class Predictions(Columns):
         last, sizes = parts[-1], [len(part.table) for part in parts]
         if len(parts) == 1:
             return last
-        table, events = _concatenated([part.table for part in parts]), [part._batch.events for part in parts]
+        table, events = concatenated([part.table for part in parts]), [part._batch.events for part in parts]
         table["event"] += np.repeat(np.cumsum([0, *map(len, events[:-1])]), sizes)
         shape = len(table), max(part.codes.shape[1] for part in parts)
         codes, probabilities = np.zeros(shape, np.int32), np.zeros(shape)
@@ -77,9 +78,7 @@ class Predictions(Columns):
             reasons |= {stop - len(part.table) + row: own for row, own in part.reasons.items()}
             place = np.s_[stop - len(part.table) : stop, : part.codes.shape[1]]
             codes[place], probabilities[place] = part.codes, part.probabilities
-        whole = Predictions(
-            table, last._names, codes, probabilities, last._batch._replace(events=_concatenated(events))
-        )
+        whole = Predictions(table, last._names, codes, probabilities, last._batch._replace(events=concatenated(events)))
         whole.reasons = reasons
         return whole
 
@@ -123,11 +122,6 @@ class Predictions(Columns):
         for row, reasons in self.reasons.items():
             messages[row] = b'%b,"reasons":%b}' % (messages[row][:-1], orjson.dumps(reasons))
         return messages, keys
-
-
-def _concatenated(tables: list[Array]) -> Array:
-    """NumPy's own compares the fields of every pair of record arrays, which for small ones is most of the work."""
-    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), tables[0].dtype)
 
 
 class Scored(Columns):

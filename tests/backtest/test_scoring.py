@@ -28,7 +28,9 @@ def test_the_figures_are_those_of_the_served_predictions():
     assert (summary["rows"], summary["scored"], summary["labels_used"]) == (600, 599, 599)
     assert summary["accuracy"] == pytest.approx(metrics.accuracy_score(truths, served))
     assert summary["kappa"] == pytest.approx(metrics.cohen_kappa_score(truths, served))
-    [precision], [recall], _, _ = metrics.precision_recall_fscore_support(truths[51:], served[51:], labels=["fraud"])
+    [precision], [recall], _, _ = metrics.precision_recall_fscore_support(
+        truths[51:], served[51:], labels=["fraud"], average=None
+    )
     assert (summary["classes"]["fraud"]["precision"], summary["classes"]["fraud"]["recall"]) == (precision, recall)
     assert summary["estimated_accuracy"] == pytest.approx(sum(result.confidences) / 600)
 
@@ -181,7 +183,9 @@ def test_silence_is_scored_as_its_class_and_null_predictions_are_apart():
     truths, served = [row["label"] for row in rows[nulls:]], result.classes[nulls:]
     assert (summary["scored"], summary["null_predictions"], nulls) == (4000, nulls, 501)
     for name, figures in summary["classes"].items():
-        [precision], [recall], _, _ = metrics.precision_recall_fscore_support(truths, served, labels=[name])
+        [precision], [recall], _, _ = metrics.precision_recall_fscore_support(
+            truths, served, labels=[name], average=None
+        )
         assert (figures["precision"], figures["recall"]) == (precision, recall)
     assert summary["answered"]["accuracy"] == metrics.accuracy_score(truths, served)
     assert summary["answered"]["kappa"] == pytest.approx(metrics.cohen_kappa_score(truths, served))

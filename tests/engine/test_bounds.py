@@ -156,5 +156,5 @@ def test_a_dropped_engine_is_freed_without_the_garbage_collector(name):
 
 def test_a_request_that_would_expire_after_the_year_9999_expires_at_its_end():
     with Reprise("static", {"labelling.budget": "100%", "labelling.expire_after": "1h"}) as reprise:
-        [request] = reprise.predict(1, {"x": 1}, time=1_700_000_000_000_000).label_requests
+        [request] = reprise.predict(1, {"x": 1}, time=900_000_000_000_000).label_requests
     assert request["expires_at"] == "9999-12-31T23:59:59Z"

@@ -69,3 +69,8 @@ def with_blank_row(array: Array, row: int) -> Array:
     array = resized(array, max(len(array), row + 1))
     array[row : row + 1].view(np.uint8).fill(0)
     return array
+
+
+def concatenated(tables: list[Array]) -> Array:
+    """Of one record type. NumPy's own compares the types of each pair, and copies field by field."""
+    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), tables[0].dtype)

@@ -2,6 +2,7 @@
 
 from stream_app.core.compiled import part
 from stream_app.core.instance_records import NO_CLASS
+from stream_app.engine.memory.index import plain_key_of
 from stream_app.engine.memory.join_state import (
     FINISHED,
     GOES_ON,
@@ -15,7 +16,6 @@ from stream_app.engine.memory.join_state import (
     drop,
     emit,
     expiries,
-    plain_key_of,
 )
 from stream_app.engine.memory.lateness import note_expired
 from stream_app.engine.memory.store import ANSWERED, EARLY, FOREIGN, NO_QUEUE, ON_DISK, WAITING, Store, head_of

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_app.core.compiled import Array
+from stream_app.core.compiled.arrays import concatenated
 from stream_app.core.compiled.kernels import unchecked
 from stream_app.engine.memory import entries, fetching
 from stream_app.engine.memory.erasure import FORGOTTEN
@@ -66,8 +67,7 @@ class Fetcher:
         self.put_back(self.fetched["place"] == place)
 
     def _note(self, runs: list[Array]) -> None:
-        # NumPy's own concatenation copies records field by field.
-        self.fetched = np.frombuffer(bytearray().join(run.tobytes() for run in (self.fetched, *runs)), FETCHED)
+        self.fetched = concatenated([self.fetched, *runs])
 
     def _fetch(
         self, places: Array, starts: Array, ends: Array, hashes: Array, block_ends: Array | None = None

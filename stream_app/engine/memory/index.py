@@ -33,8 +33,13 @@ def qualified_key(owner: int, key: int) -> int:
 
 
 @part
+def plain_key_of(store: Store, slot: int) -> int:
+    return plain_key(store.words.view(np.uint8)[: read_id(store, slot)])
+
+
+@part
 def key_of(store: Store, slot: int) -> int:
-    key, content = plain_key(store.words.view(np.uint8)[: read_id(store, slot)]), store.contents[slot]
+    key, content = plain_key_of(store, slot), store.contents[slot]
     return qualified_key(content.owner, key) if content.is_qualified else key
 
 

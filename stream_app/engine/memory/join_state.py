@@ -202,14 +202,9 @@ def expiries(state: JoinState) -> int:
 
 
 @part
-def plain_key_of(store: Store, slot: int) -> int:
-    return index.plain_key(store.words.view(np.uint8)[: payloads.read_id(store, slot)])
-
-
-@part
 def keep_only_id(store: Store, state: JoinState, slot: int, queue: int, label: int) -> int:
     """Replace an entry by one without features, at the end of `queue`. The old slot serves its batch's steps."""
-    old, key = store.contents[slot], plain_key_of(store, slot)
+    old, key = store.contents[slot], index.plain_key_of(store, slot)
     drop(store, state, slot)
     store.outcomes[slot].label = label  # which tells its segment of a withdrawal
     kept = new_slot(store, state, old.owner, key, old.is_qualified, old.id_length)

@@ -170,9 +170,11 @@ class ModelCache:
     def _compress(self, number: int) -> None:
         model = self._ready.pop(number)
         self.ready_total.bytes -= model.size
-        for name, value in model.strategy.gauges().items():
-            if value and name in self._idle_gauges:
-                self._idle_gauges[name][number] = value
+        gauges = model.strategy.gauges()
+        for name, by_model in self._idle_gauges.items():
+            by_model.pop(number, None)
+            if gauges.get(name):
+                by_model[number] = gauges[name]
         self._blobs.put(_idle_name(number), _compressed(model))
         self._idle.add(number)
 

@@ -52,11 +52,16 @@ class CarriedReader:
         return Names(np.append(numbering, np.int32(NO_NAME))[codes], names)
 
 
+def _is_number(value: Any) -> bool:
+    """NumPy counts a duration among its integers."""
+    return isinstance(value, NUMBERS) and not isinstance(value, np.timedelta64)
+
+
 def _probabilities(values: Iterable[Any]) -> Array:
     """NaN for what is no number from 0 to 1."""
     values = list(values)
     if not set(map(type, values)) <= {float, type(None)}:
-        values = [value if isinstance(value, NUMBERS) and 0 <= value <= 1 else None for value in values]
+        values = [value if _is_number(value) and 0 <= value <= 1 else None for value in values]
     numbers = np.array(values, np.float64)
     return np.where((numbers >= 0) & (numbers <= 1), numbers, np.nan).astype(np.float32)
 

@@ -62,7 +62,9 @@ def _hold_vote(pool: Pool, row: Row, position: int) -> bool:
 
 
 @part
-def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row, is_telling: bool) -> bool:
+def _predict(
+    model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: int, row: Row, is_informative: bool
+) -> bool:
     """Returns whether it has left the prediction's effects in `scratch.trials`."""
     step = batch.steps[index]
     classes, trend = int(step.classes), scratch.trend[: TREND_PARTS * len(row.quantised)]
@@ -72,7 +74,7 @@ def _predict(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, index: in
         blend_members(model, scratch, row, trend, update_trend(model.averages, row.quantised, trend), scores)
     if classes > 1 and model.tabular.switches[0].uses_carried:
         has_carried = carried_logits(step, batch.carried[index], scratch.stacked[CARRIED, :classes])
-    is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_telling)
+    is_stack_used = classes > 1 and is_stacked(model.tabular, model.delays, has_carried, is_informative)
     if is_stack_used:
         stack_probabilities(model.tabular, model.delays, has_carried, len(row.text_vector) > 0, scratch.stacked, scores)
     served = 0 if only_one_class_is_labelled(model.delays, classes) else classes
@@ -185,13 +187,13 @@ def advance(model: AdaptiveModel, scratch: Scratch, batch: StepBatch, start: int
             text_vector_of(batch, step),
             scratch.current,
         )
-        kept, is_telling = extras_of(batch, step).view(np.uint8), False
+        kept, is_informative = extras_of(batch, step).view(np.uint8), False
         if len(kept) >= HEAD_BYTES:  # an instance that has waited since format 1 has none
-            is_telling = describe(model.tabular, step, numbers, terms, kept)
+            is_informative = describe(model.tabular, step, numbers, terms, kept)
             if step.kind != PREDICT:
-                learn_tabular(model.tabular, model.delays, step, kept, is_telling, scratch)
+                learn_tabular(model.tabular, model.delays, step, kept, is_informative, scratch)
         if step.kind == PREDICT:
-            event = HAS_EFFECTS * _predict(model, scratch, batch, index, row, is_telling)
+            event = HAS_EFFECTS * _predict(model, scratch, batch, index, row, is_informative)
             if observe_instance(model.inputs, batch, step):
                 event += INPUTS_STOPPED
             elif _hold_vote(model.pool, row, step.position):

@@ -196,7 +196,7 @@ def test_the_key_does_not_stand_in_for_an_id_that_was_mapped_or_where_it_is_the_
 
 
 ODD_VALUES = [
-    "x\ud83d", 10**400, -(10**5000), np.datetime64("2020-01-01"), np.datetime64("NaT"), np.datetime64(1, "ns"),
+    "x\ud83d", 10**400, -(10**5000), np.datetime64("2020-01-01"), np.datetime64("NaT", "s"), np.datetime64(1, "ns"),
     np.timedelta64(1, "D"), np.array(3), np.zeros((2, 2)), Decimal("sNaN"), 1j, {None: 1}, {"\ud83d": 1}, {1, 2},
     b"\xff", object(),
 ]  # fmt: skip

@@ -221,3 +221,11 @@ def test_batches_and_restores_change_nothing():
         assert run_in_batches(topology, stream, cuts, lambda engine, *_: restored(engine)) == expected
 
     check()
+
+
+@pytest.mark.parametrize(("field", "named"), [("month", []), ("region", ["region=jan"])])
+def test_a_value_that_vanishes_is_still_known_by_its_field(field, named):
+    def without_the_first(random, _, at):
+        return {field: random.choices(["jan", "feb", "mar"], [8 * (at < 2000), 46, 46])[0]}
+
+    assert [event["changed"][0]["feature"] for event in drifts(instances(4000, without_the_first))] == named

@@ -105,7 +105,7 @@ def describe(tabular: Tabular, step: Record, numbers: Array, terms: Array, kept:
         row.keys[place] = NO_VALUE
     for column in range(FIRST_HISTORY, len(tabular.reservoir.levels)):
         row.columns[column] = MISSING
-    end, is_telling = 0, len(numbers) > 0
+    end, is_informative = 0, len(numbers) > 0
     for at in range(HEAD_BYTES, len(kept), HISTORY_LEVELS):
         start, end = next_value(terms, end)
         place = _place_of(fields, terms[start].field) if start < end else len(fields)
@@ -117,20 +117,20 @@ def describe(tabular: Tabular, step: Record, numbers: Array, terms: Array, kept:
             observe_value(histories, key, step.position, numbers, levels)
         else:
             note_value(tabular.network, place, row.keys[place], label_value(histories, key, step))
-        is_telling |= levels[USUAL_GAP] != MISSING
+        is_informative |= levels[USUAL_GAP] != MISSING
         columns = row.columns[FIRST_HISTORY + place * HISTORY_LEVELS :]
         for level in range(HISTORY_LEVELS if tabular.switches[0].has_histories else 0):
             columns[level] = levels[level]
         for tracked in range(TRACKED_NUMBERS):
             if step.position < histories.totals[0].tracked_from[tracked]:
                 columns[DEVIATION + tracked] = MISSING
-    return is_telling
+    return is_informative
 
 
 @part
-def is_stacked(tabular: Tabular, delays: LabelDelays, has_carried: bool, is_telling: bool) -> bool:
+def is_stacked(tabular: Tabular, delays: LabelDelays, has_carried: bool, is_informative: bool) -> bool:
     """Otherwise the blend's probabilities are served as they are."""
-    return bool(has_carried or delays.totals[0].is_steering or (is_telling and tabular.reservoir.ring[0].size > 0))
+    return bool(has_carried or delays.totals[0].is_steering or (is_informative and tabular.reservoir.ring[0].size > 0))
 
 
 @part
@@ -178,7 +178,7 @@ def _effort(weight: float, full_weight: float) -> float:
 
 @part
 def learn_tabular(
-    tabular: Tabular, delays: LabelDelays, step: Record, kept: Array, is_telling: bool, scratch: Scratch
+    tabular: Tabular, delays: LabelDelays, step: Record, kept: Array, is_informative: bool, scratch: Scratch
 ) -> None:
     """After `describe`."""
     switches, reservoir, served, error = tabular.switches[0], tabular.reservoir, kept[STACK_AT:], 1.0
@@ -190,7 +190,7 @@ def learn_tabular(
         error = learn_stack(
             tabular.stacks, served, step.label, is_fair, scratch.stacked, scratch.scores, scratch.blend_steps
         )
-    if not is_telling:
+    if not is_informative:
         return
     weights = tabular.stacks[served[KIND] & 1, WEIGHTS]
     if admit(reservoir, tabular.row, step, error) and switches.has_embeddings:

@@ -104,6 +104,7 @@ class InputTest(NamedTuple):
             at == len(kinds)
             and ((firsts == NO_SIGNAL) | ((firsts >= 0) & (firsts <= at - len(KINDS[COLUMN])))).all()
             and ((self.term_rates["signal"] >= 0) & (self.term_rates["signal"] <= at)).all()
+            and np.isin(self.signals["field"], [0, *range(len(self.field_signals))]).all()
             and len(self.log.entries) >= self.progress["seen"][0] % BLOCK
         )
 
@@ -125,7 +126,7 @@ class InputTest(NamedTuple):
             self.term_rates[name][slots] = 0
         is_own = (signals["owner"] == TERM) & np.isin(signals["source"], erasure.terms)
         is_own |= (signals["kind"] == MEAN) & (signals["source"] == erasure.column)
-        signals[is_own] = _new_signals(*(signals[name][is_own] for name in ("owner", "kind", "source")))
+        signals[is_own] = _new_signals(*(signals[name][is_own] for name in ("owner", "kind", "source", "field")))
         self.measurements[:, is_own] = self.seasons.levels[:, is_own] = np.nan
         return self._replace(log=self.log.erased(erasure))
 
@@ -148,35 +149,35 @@ class InputTest(NamedTuple):
         inputs = inputs._extended(COLUMN, columns)
         inputs.field_signals[fields] = len(inputs.signals) + len(KINDS[FIELD]) * np.arange(len(fields))
         inputs = inputs._extended(FIELD, fields)
-        inputs.term_rates["signal"][values % MOST_TERMS] = len(inputs.signals) + 1 + np.arange(len(values))
-        return inputs._extended(TERM, values)
+        inputs.term_rates["signal"][values["index"] % MOST_TERMS] = len(inputs.signals) + 1 + np.arange(len(values))
+        return inputs._extended(TERM, values["index"], values["field"])
 
     def _common_values(self) -> Array:
         """Categories come before words, and the commonest first."""
         room = MOST_VALUES - np.count_nonzero(self.signals["owner"] == TERM)
         if self.blocks % CHOOSING_EVERY != KEPT_BLOCKS or room == 0:
-            return np.zeros(0, np.int32)
+            return self.log.terms[:0]
         terms = self.terms_since()
         indices, places, counts = np.unique(terms["index"], return_index=True, return_counts=True)
         rates, is_word = self.term_rates[indices % MOST_TERMS], terms["kind"][places] != CATEGORY
         order = np.lexsort((-counts, is_word))
         order = order[((rates["signal"] == 0) & (rates["blocks"] > COMMON * self.progress["faded_blocks"]))[order]]
         chosen = order[:room]
-        return indices[chosen[~is_word[chosen] | (np.arange(len(chosen)) < room - MOST_VALUES + MOST_WORDS)]]
+        return terms[places[chosen[~is_word[chosen] | (np.arange(len(chosen)) < room - MOST_VALUES + MOST_WORDS)]]]
 
-    def _extended(self, owner: int, sources: Array) -> InputTest:
+    def _extended(self, owner: int, sources: Array, fields: Array | int = 0) -> InputTest:
         if not len(sources):
             return self
-        added = _new_signals(owner, np.tile(KINDS[owner], len(sources)), np.repeat(sources, len(KINDS[owner])))
+        added = _new_signals(owner, np.tile(KINDS[owner], len(sources)), np.repeat(sources, len(KINDS[owner])), fields)
         signals = np.concatenate([self.signals, added], dtype=SIGNAL)
         measurements, levels = (_widened(it, len(signals)) for it in (self.measurements, self.seasons.levels))
         seasons, values = self.seasons._replace(levels=levels), np.zeros((len(signals), BLOCK), np.float32)
         return self._replace(signals=signals, measurements=measurements, seasons=seasons, values=values)
 
 
-def _new_signals(owners: Array | int, kinds: Array, sources: Array) -> Array:
+def _new_signals(owners: Array | int, kinds: Array, sources: Array, fields: Array | int) -> Array:
     signals = np.zeros(len(kinds), SIGNAL)
-    signals["owner"], signals["kind"], signals["source"] = owners, kinds, sources
+    signals["owner"], signals["kind"], signals["source"], signals["field"] = owners, kinds, sources, fields
     signals["unit"], signals["past_level"] = kinds != MEAN, np.nan
     return signals
 

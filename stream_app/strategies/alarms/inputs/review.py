@@ -22,7 +22,6 @@ from stream_app.strategies.alarms.inputs.signals import (
     LENGTH,
     MEAN,
     MISSING,
-    NO_SIGNAL,
     NOVELTY,
     REPEATS,
     SHIFT,
@@ -141,8 +140,7 @@ def _finding(
         if is_clock(inputs, context.shape, source):
             return []
     else:
-        terms = inputs.terms_since()
-        field = source if owner == FIELD else int(next(iter(terms["field"][terms["index"] == source]), NO_SIGNAL))
+        field = source if owner == FIELD else int(signals["field"][named])
         name, first = f"field {field}", inputs.field_signals[field]
         if field in context.shape.times.fields:
             return []

@@ -35,6 +35,7 @@ MEASUREMENT = record(
 SIGNAL = record(
     owner=np.int8,
     kind=np.int8,
+    field=np.int16,  # of a term, which may no longer be in any kept row
     source=np.int32,  # the number of the column, field or term
     centre=np.float64,
     unit=np.float64,  # 1, or for a MEAN the standard deviation, which is 0 until it has varied
@@ -59,7 +60,7 @@ SIGNAL = record(
 )
 SIGNALS_LAYOUT = RecordArray(
     SIGNAL,
-    "owner kind source centre unit plain blocks centre_blocks residual squares steps pending pending_squares "
+    "owner kind field source centre unit plain blocks centre_blocks residual squares steps pending pending_squares "
     "pending_steps evidence warning_blocks past_low past_level past_high past_centre",
     "signal",
 )

@@ -5,7 +5,7 @@ import functools
 import numba
 import numpy as np
 
-from stream_app.core.compiled import OPTIONS
+from stream_app.core.compiled.kernels import FAST_MATH, OPTIONS
 from stream_app.core.rows import TERM, Shape
 from stream_app.core.state.layout import dump, load
 from stream_app.core.state.packing import pack, unpack
@@ -28,7 +28,9 @@ BLEND = new_blend((1, 0), (0, 0), (0, 0))  # passes on the logits of one earlier
 
 @functools.cache
 def compiled(function):
-    return numba.njit(**OPTIONS, boundscheck=True)(lambda member, *arguments: function(member, *arguments))
+    return numba.njit(**OPTIONS, fastmath=FAST_MATH, boundscheck=True)(
+        lambda member, *arguments: function(member, *arguments)
+    )
 
 
 def row_of(numbers=(), terms=()):
