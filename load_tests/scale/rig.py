@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Rig:
         self.application, self.stream = application, Stream(models)
         self._topics = input_topics(application.topology)
         self._producer = application.producer(partitioner="murmur2", **{"linger.ms": 20})
-        self._sent = [0, 0]
+        self._sent, self._stamps = [0, 0], count(round(time.time() - 86_400) * 1000)
 
     @property
     def workers(self) -> list[WorkerProcess]:
@@ -69,13 +69,13 @@ class Rig:
         }
 
     def send(self, records: Iterator[Record]) -> None:
-        """Keyed by model."""
+        """Keyed by model, and a millisecond apart, so that the worker merges them in this order."""
         produce, topics, sent = self._producer.produce, self._topics, self._sent
         before = None
         while sent != before:
             before = sent.copy()
             for kind, model, value in islice(records, SENT_AT_ONCE):
-                produce(topics[kind], value, model)
+                produce(topics[kind], value, model, timestamp=next(self._stamps))
                 sent[kind] += 1
             if self._producer.flush(PATIENCE_SECONDS):
                 raise TimeoutError("Kafka did not take the records")

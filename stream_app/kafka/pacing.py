@@ -9,7 +9,7 @@ FEWEST_EVENTS, SMALL_EVENTS, MOST_EVENTS = 64, 256, 32_768
 SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
 # Past this many, a window has too few events of each to spread anything. Models that take turns also refit in the same
 # turn, at a millisecond each and with no warning, so such windows stay short.
-MOST_MODELS_GROUPED, UNGROUPED_EVENTS, FEWEST_EVENTS_OF_EACH = 2500, 384, 4
+MOST_MODELS_GROUPED, UNGROUPED_EVENTS, FEWEST_EVENTS_OF_EACH = 2500, 256, 4
 WORK_PER_CHORE = 50
 
 

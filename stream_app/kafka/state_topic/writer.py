@@ -23,7 +23,7 @@ from stream_app.settings.topology import Topology
 
 VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20
-SLICE_SECONDS = 0.08  # how long predictions wait for a slice of a snapshot. Longer ones finish it sooner.
+SLICE_SECONDS = 0.04  # how long predictions wait for a slice of a snapshot. Longer ones finish it sooner.
 SLICE_BYTES_PER_JOURNAL_BYTE = 2  # at least, so that a snapshot gains on the journal however slow the link
 MOST_COPIED_BYTES = 128 << 20  # of models that have changed before their turn. Past this, predictions wait for Kafka.
 JOURNAL_BYTES = 24 << 20  # bounds what a recovery has to read when events come fast
