@@ -11,7 +11,7 @@ from load_tests.speed.results import Results
 from load_tests.speed.targets import SINGLE_EVENTS_OVER_FOREST
 from load_tests.speed.trial import LABEL_DELAY, OPENING_ROWS
 from load_tests.speed.workloads import HEADLINE, WORKLOADS, Encoded
-from stream_app import Reprise
+from stream_app import Reprise, Scorer
 
 ROWS_BY_BATCH = {1: 1000, 100: 20_000, 10_000: 50_000}
 TURNS, TURN_ROWS = 10, 1000
@@ -63,5 +63,8 @@ def single_events(results: Results, size: float) -> None:
     our_cost, their_cost = (1e6 * sum(column) / (end - OPENING_ROWS) for column in zip(*seconds, strict=True))
     results.add("Single events", {"What": "`predict` and `learn` of `default`", "CPU a row (µs)": our_cost})
     results.add("Single events", {"What": "River's ARF-10", "CPU a row (µs)": their_cost})
+    scorer, scored = Scorer(reprise.engine.export_model("default")), features[-turn_rows:]
+    scoring = 1e6 * cpu_seconds(lambda: list(map(scorer.predict, scored))) / len(scored)
+    results.add("Single events", {"What": "A `Scorer`'s `predict`", "CPU a row (µs)": scoring})
     what = "The Python API on single events: its CPU over River's ARF-10"
     results.at_most(what, SINGLE_EVENTS_OVER_FOREST, our_cost / their_cost, "x")
