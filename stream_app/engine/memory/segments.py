@@ -135,6 +135,8 @@ class Segments:
     def restore(self, state: Tree, parts: dict[str, bytes]) -> None:
         """Takes its marks out of `parts`. The disk must have the files, or get them when they are read."""
         table, self._written = LAYOUT.load(state)
+        if len(table):  # at once, or most keys would first be tried in several small tables
+            self.index = self.index.with_another_table(int(table["live"].clip(0, MOST_ROWS).sum()) // 2)
         for segment in table:
             rows, blocks = int(segment["rows"]), int(segment["blocks"])
             require(0 < rows <= MOST_ROWS and 0 <= segment["queue"] < QUEUES, "has an impossible segment")

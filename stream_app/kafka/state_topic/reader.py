@@ -54,6 +54,8 @@ class StateReader:
         wanted = {part.blob: (name, part.offset) for name, part in sorted(parts.items(), key=lambda it: it[1].offset)}
         while wanted:
             yield from self._nearby_parts(wanted)
+        if parts:
+            self._consumer.unassign()  # or it would go on fetching what follows
 
     def _nearby_parts(self, wanted: dict[Blob, tuple[str, int]]) -> Iterator[tuple[str, bytes]]:
         """Takes them out of `wanted`. A journal entry may lie between the chunks of a part."""
