@@ -66,7 +66,7 @@ def logistic_regression(features: pd.DataFrame) -> Learner:
         (OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=2), categories),
         *((TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=10_000), text) for text in texts),
     )
-    model = make_pipeline(columns, LogisticRegression(C=20 if texts else 1, max_iter=60))
+    model = make_pipeline(columns, LogisticRegression(alpha=0.05 if texts else 1, max_iter=60))
     return _learner(model, features.fillna(dict.fromkeys(categories + texts, "")))
 
 
