@@ -1,6 +1,7 @@
 """The batch models that a team would retrain. They need the extra `peers`, and each runs on one thread."""
 
 import warnings
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Kinds(NamedTuple):
 
 def _learner(model: Any, table: pd.DataFrame) -> Learner:
     def fit_and_predict(known: Array, classes: Array, served: slice) -> Any:
-        return model.fit(table.iloc[known], classes).predict_proba(table.iloc[served])
+        return deepcopy(model).fit(table.iloc[known], classes).predict_proba(table.iloc[served])
 
     return fit_and_predict
 
