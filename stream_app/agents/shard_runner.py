@@ -69,7 +69,7 @@ class ShardRunner:
             if isinstance(failure, KafkaException) and failure.args[0].code() in FENCED_ERRORS | GENERATION_ERRORS:
                 ownership.rejoin(self.lease)
                 while not await self._pause(RETRY_SECONDS):
-                    pass
+                    ownership.rejoin(self.lease)  # librdkafka ignores that during a rebalance
 
     async def _back_off(self, failure: Exception) -> None:
         """A worker that has lost its place in the group learns of it meanwhile, and so fences no successor."""

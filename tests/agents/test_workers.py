@@ -1,8 +1,15 @@
 """Whole worker processes, and what may befall them."""
 
+import time
+from contextlib import closing
+
+from confluent_kafka import Consumer, ConsumerGroupState
+
 from load_tests.harness.brokers import QUICK_FAILOVER, local_cluster
 from load_tests.harness.traffic import fill, traffic
 from load_tests.harness.waiting import wait_for
+from stream_app.agents.shard_runner import RETRY_SECONDS
+from stream_app.kafka.ownership import GROUP_DEFAULTS, GROUP_RULES
 from tests.kafka.shards import DrivenShard, by_id, by_model, patched_worker, stored_statistics, undisturbed
 
 SMALL_WINDOWS = patched_worker("from stream_app.kafka import pacing; pacing.MOST_EVENTS = 64")
@@ -150,3 +157,28 @@ def test_a_refusal_at_start_up_is_one_message(application):
     assert worker.wait() == 1
     assert "Error: shards is 2" in worker.log
     assert "Traceback" not in worker.log
+
+
+def test_a_worker_that_is_fenced_during_a_rebalance_serves_again(application):
+    app = application()
+    worker = app.start_worker().wait_until_ready()
+    wait_for(lambda: worker.metric("reprise_shard_serving"), "the shard")
+    settings = {**app.client_settings, **GROUP_DEFAULTS, **GROUP_RULES, "group.id": app.topology.name}
+
+    def is_group(state, members):
+        [group] = app.admin.describe_consumer_groups([app.topology.name]).values()
+        return (group.result().state, len(group.result().members)) == (state, members)
+
+    with closing(Consumer(settings)) as newcomer, closing(Consumer(settings)) as unpolled:
+        # A member that has not taken its assignment holds the next rebalance open.
+        unpolled.subscribe([app.topic("labels")], on_assign=lambda *_: None)
+        wait_for(lambda: is_group(ConsumerGroupState.STABLE, 2), "a second member")
+        newcomer.subscribe([app.topic("labels")])
+        wait_for(lambda: is_group(ConsumerGroupState.PREPARING_REBALANCING, 3), "a rebalance")
+        app.producer(**{"transactional.id": f"{app.topology.name}-shard-0"}).init_transactions()
+        app.send("instances", [{"id": 1, "features": {"x": 1}}])
+        worker.wait_for_log("drops its memory")
+        time.sleep(2 * RETRY_SECONDS)
+        unpolled.poll(0)
+
+    assert [prediction["id"] for prediction in app.read("predictions", 1)] == ["1"]
