@@ -9,11 +9,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from confluent_kafka import KafkaException
-
 from stream_app.agents.channels import Agents, WindowJob
 from stream_app.errors import RepriseError, StateError, UnavailableError
-from stream_app.kafka.failures import FENCED_ERRORS, GENERATION_ERRORS
 from stream_app.kafka.lease import Lease, LeaseEndedError
 from stream_app.kafka.observer import Observer
 from stream_app.kafka.ownership import Ownership
@@ -66,13 +63,13 @@ class ShardRunner:
             if isinstance(failure, LeaseEndedError | RepriseError) and not isinstance(failure, UnavailableError):
                 raise
             await self._back_off(failure)
-            if isinstance(failure, KafkaException) and failure.args[0].code() in FENCED_ERRORS | GENERATION_ERRORS:
-                ownership.rejoin(self.lease)
-                while not await self._pause(RETRY_SECONDS):
-                    ownership.rejoin(self.lease)  # librdkafka ignores that during a rebalance
 
     async def _back_off(self, failure: Exception) -> None:
-        """A worker that has lost its place in the group learns of it meanwhile, and so fences no successor."""
+        """A worker that has lost its place in the group learns of it meanwhile, and so fences no successor.
+
+        One that is still the owner after a zombie fenced it just starts again. It does not leave and rejoin, as
+        librdkafka can ignore an unsubscribe for as long as rebalances follow one another.
+        """
         stall = Stall.of(failure, self.lease.shard)
         is_repeated = self.lease.failure is not None and stall.cause != "kafka"
         self._retry_seconds = min(2 * self._retry_seconds, LONGEST_RETRY_SECONDS) if is_repeated else RETRY_SECONDS

@@ -9,7 +9,6 @@ from stream_app.errors import BrokerError
 LOGIN_ERRORS = {KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED}
 # librdkafka gives a connection that is lost during the login the same code. Only its words tell the two apart.
 CONNECTION_LOST = re.compile(r"Local: (Broker transport failure|Timed out|Broker handle destroyed)|Disconnected")
-FENCED_ERRORS = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 GENERATION_ERRORS = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS}
 UNUSABLE_SETTINGS = {
     KafkaError.INVALID_TRANSACTION_TIMEOUT,

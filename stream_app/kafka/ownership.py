@@ -30,7 +30,6 @@ class Ownership:
         self._topology = topology
         self._leases: dict[int, Lease] = {}
         self._leaving = threading.Event()
-        self._fenced: list[Lease] = []
         self.is_member = False
         # A copy, as the consumer makes other threads wait while it polls.
         self.group_metadata = b""
@@ -40,29 +39,19 @@ class Ownership:
         self._on_lease = on_lease
         self._consumer = clients.consumer(self._topology, GROUP_DEFAULTS, **GROUP_RULES)
         try:
-            self._subscribe()
+            topics = [state_topic(self._topology)]
+            self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost)
             while not self._leaving.is_set():
                 notice = self._consumer.poll(0.2)
                 if notice is not None and (error := notice.error()) and error.code() != KafkaError._PARTITION_EOF:
                     raise_if_lasting(error, f"read the topic {state_topic(self._topology)}", self._topology.name)
                     clients.log_trouble(error)
-                if self._fenced and not self._fenced.pop().ending.is_set():
-                    self._consumer.unsubscribe()
-                    self._subscribe()
         finally:
             self._hand_back(list(self._leases), HAND_OVER_SECONDS)
             clients.close(self._consumer)
 
     def leave(self) -> None:
         self._leaving.set()
-
-    def rejoin(self, fenced: Lease) -> None:
-        """Let the group decide again, or two workers could go on fencing each other."""
-        self._fenced.append(fenced)
-
-    def _subscribe(self) -> None:
-        topics = [state_topic(self._topology)]
-        self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost)
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in partitions:

@@ -29,6 +29,13 @@ class DecisionTree(NamedTuple):
     def create(cls) -> Self:
         return cls(np.zeros(0, DECISION_NODE), np.zeros(0), np.zeros((0, 0)))
 
+    def is_consistent(self) -> bool:
+        splits = self.nodes[self.nodes["leaf"] == NO_LEAF]
+        children, leaves = np.append(splits["left"], splits["right"]), self.nodes["leaf"]
+        has_children = ((children > 0) & (children < len(self.nodes))).all() and (splits["feature"] >= 0).all()
+        has_leaves = ((leaves >= NO_LEAF) & (leaves < len(self.sizes))).all()
+        return bool(has_children and has_leaves and (self.shares.size > 0 or len(self.nodes) == 0))
+
     @classmethod
     def fit(cls, log: RowLog, entries: Array, settings: TreeSettings) -> Self:
         rows = RowLog.create(len(entries)).with_rows(log, entries).trimmed()
