@@ -1,21 +1,32 @@
 """A stable hash for kernels, and a table from such hashes to small numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from stream_app.core.compiled.arrays import Array, record
 from stream_app.core.compiled.kernels import inline_kernel, kernel
-from stream_app.core.state.layout import (
-    RecordArray,
-)
+from stream_app.core.state.layout import Lengths, RecordArray, require
 
 ABSENT = -1
 HASH_ENTRY = record(hash=np.uint64, number=np.int32)  # a hash of 0 marks a free place
 
-HASH_TABLE_LAYOUT = RecordArray(HASH_ENTRY, "hash number", None)
 FNV_PRIME = np.uint64(0x100000001B3)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 MIXER = np.uint64(0xD6E8FEB86659FD93)
 HALF = np.uint64(32)
+
+
+class _HashTable(RecordArray):
+    """A search would never end in a table that is full, or whose length is no power of two."""
+
+    def checked(self, tree: Any, template: Any, lengths: Lengths) -> Array:
+        table = super().checked(tree, template, lengths)
+        require(len(table).bit_count() == 1 and not table["hash"].all(), "is no hash table")
+        return table
+
+
+HASH_TABLE_LAYOUT = _HashTable(HASH_ENTRY, "hash number", None)
 
 
 @inline_kernel
