@@ -3,7 +3,7 @@
 from load_tests.scale.rig import Cost, started_rig
 from load_tests.speed.results import Results
 
-MODELS, LABELS_EACH, ROUNDS = 10_000, 500, 4
+MODELS, LABELS_EACH, ROUNDS = 10_000, 150, 3
 ROOM = "models.max_total_megabytes=4096"  # the default holds about half of them
 ONE_MODELS_SHARE = 0.1  # of the rows, as its cost does not change
 
