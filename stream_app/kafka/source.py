@@ -85,7 +85,7 @@ class Source:
     def next_window(self, most: int, waits: bool = True) -> Window | None:
         """Up to `most` events, or None, if it `waits` then only after a short wait for any."""
         self._add_new_partitions()
-        while sum(self._merge.releasable()) < most and self._read(most):
+        while (sum(self._merge.releasable()) < most or self._has_outdated_end()) and self._read(most):
             pass
         deadline = time.monotonic() + WAIT_SECONDS * waits
         while not self._has_work() and (started := time.monotonic()) < deadline:
@@ -114,6 +114,10 @@ class Source:
 
     def close(self) -> None:
         clients.close(self._consumer)
+
+    def _has_outdated_end(self) -> bool:
+        """More may have been fetched since a partition seemed to end, and the others must not overtake that."""
+        return any(not it.has_backlog and self._known_end(it) > it.read_offset for it in self._merge.inputs)
 
     def _has_work(self) -> bool:
         return bool(len(self._commands)) or (not self._commands.has_backlog and any(self._merge.releasable()))

@@ -41,6 +41,9 @@ def _starts(parts: Sequence[Array]) -> Array:
 def _codes(parts: Sequence[Array], numbering: Array, sizes: Any) -> Array:
     """`numbering` holds the new codes of each part's `sizes` old ones, one part after another."""
     tables = np.split(numbering, np.cumsum(list(sizes))[:-1])
-    return np.concatenate(
-        [np.append(table, np.int32(NO_NAME))[part] for part, table in zip(parts, tables, strict=True)]
-    )
+    return np.concatenate(list(map(_renumbered, parts, tables, strict=True)))
+
+
+def _renumbered(codes: Array, table: Array) -> Array:
+    is_same = np.array_equal(table, np.arange(len(table)))
+    return codes if is_same else np.append(table, np.int32(NO_NAME))[codes]

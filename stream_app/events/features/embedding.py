@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, fast_kernel, part, record, single
 from stream_app.core.compiled.hashing import ABSENT, HASH_ENTRY, enter, hash_bytes, look_up
+from stream_app.core.compiled.simd import prefetch
 from stream_app.core.text_vectors import DIMENSIONS, VECTOR_SIZE, pack
 from stream_app.events.columns import Texts, text_at
 from stream_app.events.features.word_table import load_table
@@ -22,6 +23,7 @@ MOST_WORDS = 512  # of an instance, which bounds its cost
 LONGEST_WORD, LONGEST_PHRASE = 64, 600  # bytes
 SHORTEST_STEM = 3
 END_OF_TEXT, END_OF_INSTANCE = -1, -2
+WORDS_AHEAD, CACHE_LINE = 8, 64  # for prefetching
 
 CACHED_WORD = record(start=np.int64, end=np.int64, is_phrase=np.bool_, scale=np.float32)  # in its first batch's texts
 CACHE_USE = record(words=np.int64)
@@ -176,7 +178,11 @@ def _standardise(values: Array) -> None:
 @fast_kernel
 def _average(cache: WordCache, mark: int, vectors: Array) -> None:
     text, instance, row = cache.sums[0], cache.sums[1], 0
-    for place in cache.found:
+    for turn, place in enumerate(cache.found):
+        ahead = cache.found[min(turn + WORDS_AHEAD, len(cache.found) - 1)]
+        prefetch(cache.words, ahead)
+        for at in range(0, DIMENSIONS, CACHE_LINE):
+            prefetch(cache.levels[0], ahead * DIMENSIONS + at)
         if place == END_OF_TEXT:
             _standardise(text)
             for at in range(DIMENSIONS):

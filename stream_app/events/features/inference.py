@@ -93,7 +93,7 @@ def observe_presence(field: Record, group: Record, number: float, row: int) -> N
         field.nonzero += 1
         if number != 1 and math.isfinite(number):
             field.is_more_than_flag = True
-            field.is_more_than_count |= number < 0 or number > LARGEST_COUNT or number != math.floor(number)
+            field.is_more_than_count |= (number < 0) | (number > LARGEST_COUNT) | (number != np.floor(number))
 
 
 @inline_kernel

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from stream_app.core.compiled import Record
 from stream_app.core.compiled.kernels import unchecked
+from stream_app.core.compiled.references import Unboxed
 from stream_app.core.erasure import Erasure
 from stream_app.core.rows import Shape
 from stream_app.core.state.layout import Fields, Json
@@ -40,21 +41,30 @@ class Adaptive:
         )
         self._model.pool.state["active"] = self._model.pool.state["serving"] = first
 
+    @property
+    def _model(self) -> AdaptiveModel:
+        return self._unboxed.value
+
+    @_model.setter
+    def _model(self, model: AdaptiveModel) -> None:
+        self._unboxed = Unboxed(model)
+
     def reserve(self, shape: Shape) -> None:
         self._model, self._shape = self._model.reserved(shape), shape
-        self._scratch = scratch_for(BLEND_INPUTS, len(self._model.examples.features), shape)
+        self._scratch = Unboxed(scratch_for(BLEND_INPUTS, len(self._model.examples.features), shape))
 
     def run(self, batch: StepBatch, start: int, stop: int) -> list[Report]:
         changes: list[Report] = []
         while start < stop:
+            start, event = unchecked(advance)(self._unboxed.argument, self._scratch.argument, batch, start, stop)
             model = self._model
-            start, event = unchecked(advance)(model, self._scratch, batch, start, stop)
             if event >= HAS_EFFECTS:
-                changes.append(effects_of(start - 1, batch.steps[start - 1], self._scratch.trials))
+                changes.append(effects_of(start - 1, batch.steps[start - 1], self._scratch.value.trials))
                 event -= HAS_EFFECTS
             if event > TABULAR_NEEDS:
                 tabular = provided(model.tabular, event - TABULAR_NEEDS, batch, start, model.examples.features)
-                self._model = model if tabular is model.tabular else model._replace(tabular=tabular)
+                if tabular is not model.tabular:
+                    self._model = model._replace(tabular=tabular)
             elif event == NEEDS_ROOM:
                 self._make_room(batch.steps[start])
             elif event == NEEDS_SLOTS:

@@ -42,7 +42,7 @@ def quantise(features: Array, feature_of_term: Array, numbers: Array, terms: Arr
     """A missing number lies at the centre."""
     for at, feature in enumerate(features):
         is_there = 0 <= feature.column < len(numbers) and not math.isnan(numbers[feature.column])
-        quantised[at] = math.floor(scaled(feature, numbers[feature.column]) * LEVELS_PER_UNIT + 0.5) if is_there else 0
+        quantised[at] = np.floor(scaled(feature, numbers[feature.column]) * LEVELS_PER_UNIT + 0.5) if is_there else 0
     for term in terms:
         if term.index < len(feature_of_term):
             quantised[feature_of_term[term.index]] = FLAG_LEVEL

@@ -11,6 +11,7 @@ import numpy as np
 from stream_app.core.compiled import Array, Record, fast_kernel, grown, part
 from stream_app.core.compiled.arrays import resized, with_blank_row
 from stream_app.core.compiled.rng import uniform
+from stream_app.core.compiled.simd import load, plus_scaled, store
 from stream_app.core.erasure import Erasure
 from stream_app.core.state.layout import NOT_STORED, Values, stored
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, add_scaled, clear, dot, linear_logits, to_residuals
@@ -127,9 +128,11 @@ def _decay(weights: Array, factor: np.float32) -> None:
 @part
 def forward(hidden_weights: Array, output_weights: Array, vector: Array, units: Array, logits: Array) -> None:
     clear(units)
+    total = load(units, UNITS)
     for feature in range(len(vector)):
-        add_scaled(units, hidden_weights[feature], vector[feature])
-    for unit in range(len(units)):
+        total = plus_scaled(total, load(hidden_weights[feature], UNITS), vector[feature])
+    store(total, units)
+    for unit in range(UNITS):
         units[unit] = min(max(units[unit], LOWEST[unit]), HIGHEST[unit])
     linear_logits(output_weights, units, logits)
 
@@ -148,15 +151,19 @@ def backward(
     rate *= likelihood / (likelihood + LABEL_NOISE / len(residuals))
     clear(hidden_gradient)
     output_rate = np.float32(rate * OUTPUT_RATE / (dot(units, units) + len(units) / 2))
+    gradient, hidden = load(hidden_gradient, UNITS), load(units, UNITS)
     for other in range(len(residuals)):
         if abs(residuals[other]) > NEGLIGIBLE:
-            add_scaled(hidden_gradient, output_weights[other], residuals[other])
-            add_scaled(output_weights[other], units, output_rate * residuals[other])
+            weights = load(output_weights[other], UNITS)
+            gradient = plus_scaled(gradient, weights, residuals[other])
+            store(plus_scaled(weights, hidden, output_rate * residuals[other]), output_weights[other])
+    store(gradient, hidden_gradient)
     # A step shrinks as the weights grow, so that no run of labels can make them explode.
     damping = 4 + GRADIENT_DAMPING * dot(hidden_gradient, hidden_gradient)
     hidden_rate = np.float32(rate * HIDDEN_RATE / math.sqrt(dot(vector, vector) + len(vector)) / damping)
-    for unit in range(len(units)):
+    for unit in range(UNITS):
         is_linear = (LOWEST[unit] < units[unit]) & (units[unit] < HIGHEST[unit])
         hidden_gradient[unit] = hidden_gradient[unit] * hidden_rate if is_linear else np.float32(0)
+    gradient = load(hidden_gradient, UNITS)
     for feature in range(len(vector)):
-        add_scaled(hidden_weights[feature], hidden_gradient, vector[feature])
+        store(plus_scaled(load(hidden_weights[feature], UNITS), gradient, vector[feature]), hidden_weights[feature])

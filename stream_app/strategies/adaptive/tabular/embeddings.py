@@ -13,6 +13,7 @@ from stream_app.core.compiled import Array, Record, part, record, single
 from stream_app.core.compiled.arrays import resized
 from stream_app.core.compiled.hashing import ABSENT, HASH_TABLE_LAYOUT, enter, look_up, new_table, table_of
 from stream_app.core.compiled.rng import uniform
+from stream_app.core.compiled.simd import load, plus_scaled, store
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
 from stream_app.core.values import MOST_VALUES
 from stream_app.strategies.adaptive.arithmetic import NEGLIGIBLE, to_residuals
@@ -68,7 +69,7 @@ TRAINING = record(
     total_rate=np.float64,
     by_field=(np.int32, MOST_VALUES),
 )
-MOST_ACTIVE = FIRST_NUMBER + MOST_NUMBERS + MOST_VALUES + 4
+MOST_ACTIVE = FIRST_NUMBER + MOST_NUMBERS + MOST_VALUES + 2
 
 
 class Activations(NamedTuple):
@@ -134,8 +135,9 @@ class EmbeddingNetwork(NamedTuple):
         if total + fields > room:
             room = total + fields + min(total * (fields > 0), max(0, MOST_VECTORS - total))
         hidden_weights, reach = resized(self.hidden_weights, 2, room), math.sqrt(3 / (2 + width + 4 * fields))
-        random = np.random.default_rng([self.training["rng_state"][0], used])
-        hidden_weights[:, used:total] = random.uniform(-reach, reach, (len(new), UNITS))
+        if new:
+            random = np.random.default_rng([self.training["rng_state"][0], used])
+            hidden_weights[:, used:total] = random.uniform(-reach, reach, (len(new), UNITS))
         return self._replace(
             inputs=np.concatenate((self.inputs, np.array(new, NETWORK_INPUT)), dtype=NETWORK_INPUT),
             table=table_of(self.vectors["key"], room),
@@ -195,23 +197,19 @@ def _activate(network: EmbeddingNetwork, row: TableRow, fields: int) -> tuple[in
         found = look_up(network.table, _table_key(key)) if key != NO_VALUE else ABSENT
         vectors[count], factors[count] = max(0, found), 1
         count += found != ABSENT
-    for at in range(count, count + 3):
-        vectors[at], factors[at] = 0, 0
     return inputs, count
 
 
 @part
 def _forward(network: EmbeddingNetwork, version: int, count: int, logits: Array) -> None:
-    """Four vectors at a time, as storing the units is what takes longest."""
     vectors, factors, units = network.activations.vectors, network.activations.factors, network.activations.units
     weights, output_weights = network.hidden_weights[version], network.output_weights[version]
     for unit in range(UNITS):
         units[unit] = 0
-    for at in range(0, count, 4):
-        a, b, c, d = vectors[at], vectors[at + 1], vectors[at + 2], vectors[at + 3]
-        p, q, r, s = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
-        for unit in range(len(units)):
-            units[unit] += p * weights[a, unit] + q * weights[b, unit] + r * weights[c, unit] + s * weights[d, unit]
+    sums = load(units, UNITS)
+    for at in range(count):
+        sums = plus_scaled(sums, load(weights[vectors[at]], UNITS), factors[at])
+    store(sums, units)
     for unit in range(len(units)):
         units[unit] = min(max(units[unit], np.float32(0)), np.float32(HIGHEST_UNIT))
     units[0] = 1
@@ -238,12 +236,13 @@ def _backward(network: EmbeddingNetwork, inputs: int, count: int, residuals: Arr
         squares += units[unit] * units[unit]
         hidden_gradient[unit] = 0
     output_rate = np.float32(min(rate, LONGEST_CHANGE / float(error * squares)))
-    for label in range(len(residuals)):
-        residual = residuals[label]
+    gradient = load(hidden_gradient, UNITS)
+    for label, residual in enumerate(residuals):
         if abs(residual) > 10 * NEGLIGIBLE * error:
-            for unit in range(len(units)):
-                hidden_gradient[unit] += residual * output_weights[label, unit]
-                output_weights[label, unit] += output_rate * residual * units[unit]
+            outputs = load(output_weights[label], UNITS)
+            gradient = plus_scaled(gradient, outputs, residual)
+            store(plus_scaled(outputs, load(units, UNITS), output_rate * residual), output_weights[label])
+    store(gradient, hidden_gradient)
     units[0] = 0
     for unit in range(len(units)):
         hidden_gradient[unit] = hidden_gradient[unit] if units[unit] > 0 else np.float32(0)
@@ -253,10 +252,10 @@ def _backward(network: EmbeddingNetwork, inputs: int, count: int, residuals: Arr
     for at in range(count):
         input_squares += factors[at] * factors[at] if at < inputs else factors[at]
     hidden_rate = np.float32(min(rate, 4 * LONGEST_CHANGE * error / float(gradient_squares * input_squares + 1e-20)))
+    gradient = load(hidden_gradient, UNITS)
     for at in range(count):
-        vector, factor = weights[vectors[at]], hidden_rate * factors[at]
-        for unit in range(len(units)):
-            vector[unit] += factor * hidden_gradient[unit]
+        vector = weights[vectors[at]]
+        store(plus_scaled(load(vector, UNITS), gradient, hidden_rate * factors[at]), vector)
 
 
 @part

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.compiled import Array, Record, grown, part, record, single
+from stream_app.core.compiled.simd import prefetch
 from stream_app.core.erasure import Erasure
 from stream_app.core.rows import CATEGORY
 from stream_app.core.state.layout import NOT_STORED, RecordArray, Values, stored
@@ -157,12 +158,13 @@ class InputTest(NamedTuple):
         room = MOST_VALUES - np.count_nonzero(self.signals["owner"] == TERM)
         if self.blocks % CHOOSING_EVERY != KEPT_BLOCKS or room == 0:
             return self.log.terms[:0]
-        terms = self.terms_since()
-        indices, places, counts = np.unique(terms["index"], return_index=True, return_counts=True)
-        rates, is_word = self.term_rates[indices % MOST_TERMS], terms["kind"][places] != CATEGORY
-        order = np.lexsort((-counts, is_word))
-        order = order[((rates["signal"] == 0) & (rates["blocks"] > COMMON * self.progress["faded_blocks"]))[order]]
-        chosen = order[:room]
+        terms, rates = self.terms_since(), self.term_rates
+        is_common = (rates["signal"] == 0) & (rates["blocks"] > COMMON * self.progress["faded_blocks"])
+        common = np.flatnonzero(is_common[terms["index"] % MOST_TERMS])
+        _, places, counts = np.unique(terms["index"][common], return_index=True, return_counts=True)
+        places = common[places]
+        is_word = terms["kind"][places] != CATEGORY
+        chosen = np.lexsort((-counts, is_word))[:room]
         return terms[places[chosen[~is_word[chosen] | (np.arange(len(chosen)) < room - MOST_VALUES + MOST_WORDS)]]]
 
     def _extended(self, owner: int, sources: Array, fields: Array | int = 0) -> InputTest:
@@ -192,6 +194,8 @@ def _widened(array: Array, signals: int) -> Array:
 def _gather_terms(inputs: InputTest, terms: Array, instance: int, known: int) -> None:
     progress, values = inputs.progress[0], inputs.values
     block, threshold = progress.seen // BLOCK, inputs.threshold + LOG_LIKELY_TERMS
+    for term in terms:
+        prefetch(inputs.term_rates, term.index % MOST_TERMS)
     for term in terms:
         progress.known_terms = max(progress.known_terms, term.index + 1)
         first = inputs.field_signals[term.field] if term.field < len(inputs.field_signals) else NO_SIGNAL
