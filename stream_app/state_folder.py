@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Buffer, Sequence
 from contextlib import suppress
 from itertools import count, groupby
 from pathlib import Path
@@ -80,11 +80,11 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, *pieces: Buffer) -> None:
         partial = self.path / f"{name}.partial"
         try:
             with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(data)
+                file.writelines(pieces)
             partial.rename(self.path / name)
         except OSError as error:
             with suppress(OSError):
@@ -149,10 +149,10 @@ class ShardFolder(StateFolder):
             except OSError as error:
                 raise self._unwritable(error) from None
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, *pieces: Buffer) -> None:
         if not os.fstat(self._descriptor).st_nlink:
             raise OSError(f"{self.path} has been removed.")
-        super().write(name, data)
+        super().write(name, *pieces)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -170,9 +170,9 @@ class TemporaryFolder(StateFolder):
         self._owner: int | None = None
         self._remove: weakref.finalize | None = None
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, *pieces: Buffer) -> None:
         self.made()
-        super().write(name, data)
+        super().write(name, *pieces)
 
     def made(self) -> Path:
         if self._remove is None:

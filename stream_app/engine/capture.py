@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from stream_app.core.state.parts import Part
-from stream_app.engine.memory.segments import FILES
+from stream_app.engine.memory.snapshot import PREFIXES
 from stream_app.engine.models.cache import model_of
 from stream_app.engine.shard_state import ShardState
 
@@ -12,22 +12,22 @@ from stream_app.engine.shard_state import ShardState
 class Capture:
     """Copy on write: a model is read when it is taken or just before it changes, whichever comes first.
 
-    Segments never change, so the disk only has to keep those that are discarded. The rest is small, and read at once.
+    Short-term memory's parts never change, so the disk only has to keep what is discarded. The rest is read at once.
     """
 
     def __init__(self, shard: ShardState, is_stored: Callable[[Part], bool]) -> None:
         self._cache = shard.cache
         self._read: deque[tuple[str, bytes]] = deque()
         self._by_model: dict[int, list[Part]] = {}
-        self._files: deque[Part] = deque()
+        self._of_memory: deque[Part] = deque()
         self.stamps: dict[str, object] = {}  # of every part, stored or not
         self.read_bytes = 0  # that wait to be taken
         for part in shard.parts():
             self.stamps[part.name] = part.stamp
             if is_stored(part):
                 continue
-            if part.name.startswith(FILES):
-                self._files.append(part)
+            if part.name.startswith(PREFIXES):
+                self._of_memory.append(part)
             elif (number := model_of(part.name)) is not None:
                 self._by_model.setdefault(number, []).append(part)
             else:
@@ -41,8 +41,8 @@ class Capture:
     def take(self) -> tuple[str, bytes] | None:
         if not self._read and self._by_model:
             self._read_model(next(reversed(self._by_model)))
-        elif not self._read and self._files:
-            self._keep(self._files.popleft())
+        elif not self._read and self._of_memory:
+            self._keep(self._of_memory.popleft())
         if not self._read:
             self._cache.before_change = None
             return None

@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+from collections.abc import Buffer, Iterable
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ def _field_mask(dtype: np.dtype[Any]) -> Any:
 
 def pack(tree: Tree) -> bytes:
     """Floats outside arrays must be finite, as JSON has no others."""
+    return b"".join(packed_pieces(tree))
+
+
+def packed_pieces(tree: Tree) -> list[Buffer]:
+    """Some are the tree's own arrays."""
     contents: list[Any] = []
     layouts = []
 
@@ -57,15 +63,19 @@ def pack(tree: Tree) -> bytes:
         if isinstance(value, np.generic):
             return value.item()
         layouts.append((_describe(value.dtype), value.shape))
-        content, mask = np.ascontiguousarray(value).reshape(-1).view(np.uint8), _field_mask(value.dtype)
-        contents.append(content if mask is None else (content.reshape(-1, len(mask)) & mask).reshape(-1))
+        content, mask = np.ascontiguousarray(value), _field_mask(value.dtype)
+        contents.append(content if mask is None else content.reshape(-1, 1).view(np.uint8) & mask)
         return {ARRAY: len(contents) - 1}
 
     text = b"[%b,%b]" % (orjson.dumps(tree, default=set_aside), orjson.dumps(layouts))
     checksum = xxhash.xxh3_64(text, seed=len(text))
     for content in contents:
         checksum.update(content)
-    return b"".join([HEADER.pack(MAGIC, FORMAT, checksum.intdigest(), len(text)), text, *contents])
+    return [HEADER.pack(MAGIC, FORMAT, checksum.intdigest(), len(text)), text, *contents]
+
+
+def bytes_in(pieces: Iterable[Buffer]) -> int:
+    return sum(np.frombuffer(piece, np.uint8).size for piece in pieces)
 
 
 def format_of(data: bytes) -> int:

@@ -1,6 +1,6 @@
 """Where the Engine's caller keeps segments for it."""
 
-from collections.abc import Sequence
+from collections.abc import Buffer, Sequence
 from typing import Protocol
 
 from stream_app.errors import StateError
@@ -9,7 +9,7 @@ from stream_app.errors import StateError
 class Disk(Protocol):
     """Files that never change. A name stands for one content, whoever wrote it."""
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, *pieces: Buffer) -> None:
         """All of it, or an error."""
 
     def read(self, name: str) -> bytes: ...
@@ -30,8 +30,8 @@ class RamDisk:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
-    def write(self, name: str, data: bytes) -> None:
-        self.files[name] = data
+    def write(self, name: str, *pieces: Buffer) -> None:
+        self.files[name] = b"".join(pieces)
 
     def read(self, name: str) -> bytes:
         if name not in self.files:

@@ -130,7 +130,9 @@ class ShortTermMemory:
 
     def erase_some(self, now: int | None) -> bool | None:
         """See `Engine.erase_some`."""
-        schedule, erasures = self.erasure_schedule[0], int(self.counts[0]["erasures"])
+        if (erasures := self.counts["erasures"].item()) == self.erasure_schedule["done"].item():
+            return None
+        schedule = self.erasure_schedule[0]
         if now is None:
             schedule["up_to"] = erasures
         elif schedule["done"] == schedule["up_to"] < erasures and abs(now - schedule["began_at"]) >= self._erase_every:

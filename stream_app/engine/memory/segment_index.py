@@ -27,8 +27,8 @@ class SegmentIndex(NamedTuple):
         return cls(np.zeros((0, BUCKET_ENTRIES), np.uint32), np.zeros(1, np.int64))
 
     def with_another_table(self, entries: int) -> SegmentIndex:
-        """With room for about four times the `entries` that there are. Tables never get smaller: see `remove`."""
-        wanted = 1 << (entries * 4 // BUCKET_ENTRIES).bit_length()
+        """With room for about this many `entries`. Tables never get smaller: see `remove`."""
+        wanted = 1 << (entries // BUCKET_ENTRIES).bit_length()
         size = min(MOST_BUCKETS, max(FEWEST_BUCKETS, wanted, *np.diff(self.starts).tolist()))
         # In place, which for a large array remaps its pages: no pause, and never two copies.
         self.buckets.resize((len(self.buckets) + size, BUCKET_ENTRIES), refcheck=False)

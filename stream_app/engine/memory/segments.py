@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_app.core.compiled import Array, record
 from stream_app.core.state.layout import Count, Fields, Json, RecordArray, Values, dump, layout_of, require, stored
-from stream_app.core.state.packing import Tree, checksum_of, is_intact, pack
+from stream_app.core.state.packing import Tree, bytes_in, checksum_of, is_intact, pack, packed_pieces
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
 from stream_app.engine.memory.disk import Disk
@@ -88,13 +88,13 @@ class Segments:
         keys, store = np.empty(len(members), np.uint64), slots.store
         words, block_ends = slots.written(members, -(-len(members) // BLOCK_ROWS), keys)
         # Counting the segments in keeps two with the same entries apart.
-        data, name = pack(words), checksum_of(np.array([checksum_of(words), self._written]))
+        pieces, name = packed_pieces(words), checksum_of(np.array([checksum_of(words), self._written]))
         segment_keys = SegmentKeys(keys, block_ends.astype(np.uint32))
-        self.disk.write(f"{name:016x}{ENTRIES_FILE}", data)
+        self.disk.write(f"{name:016x}{ENTRIES_FILE}", *pieces)
         self.disk.write(f"{name:016x}{KEYS_FILE}", pack(dump(segment_keys)))
         self._written += 1
         size = words.nbytes - WORD_BYTES * len(block_ends)
-        sizes = len(members), len(members), size, size, len(block_ends), len(data) - words.nbytes
+        sizes = len(members), len(members), size, size, len(block_ends), bytes_in(pieces) - words.nbytes
         flags = store.contents["is_qualified"][members].any(), (store.outcomes["label"][members] >= 0).any()
         self._index(self._add((name, *sizes, 0, erasures, queue, *flags, False), position), segment_keys)
 
@@ -136,7 +136,7 @@ class Segments:
         """Takes its marks out of `parts`. The disk must have the files, or get them when they are read."""
         table, self._written = LAYOUT.load(state)
         if len(table):  # at once, or most keys would first be tried in several small tables
-            self.index = self.index.with_another_table(int(table["live"].clip(0, MOST_ROWS).sum()) // 2)
+            self.index = self.index.with_another_table(2 * int(table["live"].clip(0, MOST_ROWS).sum()))
         for segment in table:
             rows, blocks = int(segment["rows"]), int(segment["blocks"])
             require(0 < rows <= MOST_ROWS and 0 <= segment["queue"] < QUEUES, "has an impossible segment")
@@ -176,4 +176,4 @@ class Segments:
         keys = segment.keys
         self.block_starts[place, 1 : len(segment.block_ends) + 1] = segment.block_ends
         while len(keys := keys[: add_to_index(self.index, keys, place)]):
-            self.index = self.index.with_another_table(int(self.table["live"].sum()))
+            self.index = self.index.with_another_table(4 * int(self.table["live"].sum()))

@@ -72,8 +72,8 @@ class MemorySnapshot:
         for number in range(2 * QUEUES):
             members = slots.in_list(number)
             for start in range(0, len(members), MOST_ROWS):
-                data = pack(dump(slots.written(members[start : start + MOST_ROWS])))
-                yield Part(f"{IN_RAM}{number}/{start}", checksum_of(data), partial(bytes, data))
+                copied = slots.written(members[start : start + MOST_ROWS])
+                yield Part(f"{IN_RAM}{number}/{start}", checksum_of(copied.words), partial(pack, dump(copied)))
         yield from self._memory.segments.parts()
 
     def restore(self, state: Tree) -> None:

@@ -1,56 +1,74 @@
 """The bytes of idle models and checkpoints: the newest in RAM, and the others on disk."""
 
-from collections.abc import Callable
+from collections.abc import Buffer, Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import xxhash
 
+from stream_app.core.state.packing import bytes_in
 from stream_app.engine.memory.disk import Disk
 from stream_app.errors import DiskError, StateError
 
 RAM_BYTES = 32 << 20  # more spares a small application from writing any file
+LARGEST_IN_RAM = RAM_BYTES // 4  # a larger one would soon be written anyway, so it is spared a copy
+
+
+class Blob(NamedTuple):
+    hash: int
+    size: int
 
 
 class Blobs:
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
+        self._blobs: dict[str, Blob] = {}
         self._in_ram: dict[str, bytes] = {}
-        self._on_disk: dict[str, int] = {}  # each one's hash
         self._ram_bytes = 0
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, *pieces: Buffer) -> Blob:
         self.drop(name)
-        self._in_ram[name] = data
-        self._ram_bytes += len(data)
-        with suppress(DiskError):  # the batch must end, and the next one's `spill` raises it
+        digest = xxhash.xxh3_64()
+        for piece in pieces:
+            digest.update(piece)
+        blob = self._blobs[name] = Blob(digest.intdigest(), bytes_in(pieces))
+        # The batch must end even if the disk is full. The next one's `spill` raises that.
+        with suppress(DiskError):
+            if blob.size > LARGEST_IN_RAM:
+                self._disk.write(_file(name, blob), *pieces)
+                return blob
+        self._in_ram[name] = b"".join(pieces)
+        self._ram_bytes += blob.size
+        with suppress(DiskError):
             self.spill()
+        return blob
 
     def reader(self, name: str) -> Callable[[], bytes]:
         """Of its present content, for as long as the disk keeps what is discarded."""
         if name in self._in_ram:
             return partial(bytes, self._in_ram[name])
-        return partial(self._read, name, self._on_disk[name])
+        return partial(self._read, name, self._blobs[name])
 
     def drop(self, name: str) -> None:
-        self._ram_bytes -= len(self._in_ram.pop(name, b""))
-        if name in self._on_disk:
-            self._disk.discard(_file(name, self._on_disk.pop(name)))
+        blob = self._blobs.pop(name, None)
+        if name in self._in_ram:
+            self._ram_bytes -= len(self._in_ram.pop(name))
+        elif blob:
+            self._disk.discard(_file(name, blob))
 
     def spill(self) -> None:
         while self._ram_bytes > RAM_BYTES:
             name, data = next(iter(self._in_ram.items()))
-            hashed = xxhash.xxh3_64_intdigest(data)
-            self._disk.write(_file(name, hashed), data)
-            self.drop(name)
-            self._on_disk[name] = hashed
+            self._disk.write(_file(name, self._blobs[name]), data)
+            self._ram_bytes -= len(self._in_ram.pop(name))
 
-    def _read(self, name: str, hashed: int) -> bytes:
-        data = self._disk.read(_file(name, hashed))
-        if xxhash.xxh3_64_intdigest(data) != hashed:
+    def _read(self, name: str, blob: Blob) -> bytes:
+        data = self._disk.read(_file(name, blob))
+        if xxhash.xxh3_64_intdigest(data) != blob.hash:
             raise StateError(f"The local copy of {name} is damaged. A worker takes it from Kafka when it restarts.")
         return data
 
 
-def _file(name: str, hashed: int) -> str:
-    return f"{name.replace('/', '-')}-{hashed:016x}"
+def _file(name: str, blob: Blob) -> str:
+    return f"{name.replace('/', '-')}-{blob.hash:016x}"

@@ -1,13 +1,12 @@
 """Each model's earlier strategies, which `models rollback` returns to."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Buffer, Iterator
 
 from stream_app.core.erasure import Erasure
-from stream_app.core.state.packing import FORMAT, Tree, checksum_of, format_of, pack, unpack
+from stream_app.core.state.packing import FORMAT, Tree, format_of, packed_pieces, unpack
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
-from stream_app.engine.models.blobs import Blobs
+from stream_app.engine.models.blobs import Blob, Blobs
 from stream_app.engine.models.model import new_strategy
 from stream_app.settings.topology import Topology
 
@@ -16,15 +15,10 @@ SPACINGS = (1, 10)
 KEPT_OF_EACH = 2
 
 
-class Checkpoint(NamedTuple):
-    checksum: int
-    size: int
-
-
 class Checkpoints:
     def __init__(self, topology: Topology, blobs: Blobs) -> None:
         self._topology, self._blobs = topology, blobs
-        self._kept: dict[int, dict[int, Checkpoint]] = {}  # by model and version
+        self._kept: dict[int, dict[int, Blob]] = {}  # by model and version
 
     def versions(self, number: int) -> list[int]:
         return sorted(self._kept.get(number, ()))
@@ -34,7 +28,7 @@ class Checkpoints:
 
     def add(self, number: int, version: int, state: Tree) -> None:
         """Keeps the last two, and the last two of every tenth. The oldest go while they outweigh two full models."""
-        self._put(number, version, pack(state))
+        self._put(number, version, packed_pieces(state))
         settings = self._topology.models
         spacings, room = [it * settings.checkpoint_every for it in SPACINGS], 2 * settings.max_megabytes << 20
         for kept in reversed(self.versions(number)):
@@ -53,7 +47,7 @@ class Checkpoints:
             strategy = new_strategy(self._topology, self.state_at(number, version))
             for erasure in erasures:
                 strategy.erase(erasure)
-            self._put(number, version, pack(strategy.state()))
+            self._put(number, version, packed_pieces(strategy.state()))
 
     def parts(self) -> Iterator[Part]:
         for number, kept in self._kept.items():
@@ -63,11 +57,10 @@ class Checkpoints:
     def restore(self, number: int, version: int, data: bytes) -> None:
         """It is opened, so that a fault shows now, and kept in the present format."""
         strategy = new_strategy(self._topology, read(data, "checkpoint"))
-        self._put(number, version, data if format_of(data) == FORMAT else pack(strategy.state()))
+        self._put(number, version, [data] if format_of(data) == FORMAT else packed_pieces(strategy.state()))
 
-    def _put(self, number: int, version: int, data: bytes) -> None:
-        self._blobs.put(_name(number, version), data)
-        self._kept.setdefault(number, {})[version] = Checkpoint(checksum_of(data), len(data))
+    def _put(self, number: int, version: int, pieces: list[Buffer]) -> None:
+        self._kept.setdefault(number, {})[version] = self._blobs.put(_name(number, version), *pieces)
 
     def _drop(self, number: int, version: int) -> None:
         del self._kept[number][version]

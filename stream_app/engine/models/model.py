@@ -22,7 +22,7 @@ from stream_app.strategies import strategy_class
 
 LAYOUT = Fields(schema=Schema, strategy=UNCHECKED, classes=Json(Count))
 # Measuring costs as much as twenty steps, so it waits until the steps or the shape have grown by one part in GROWTH.
-GROWTH, MOST_STEPS_UNMEASURED = 4, 2048
+GROWTH, MOST_STEPS_UNMEASURED = 3, 2048
 
 
 class Model:
@@ -76,7 +76,7 @@ class Model:
     def _measure(self) -> None:
         size, self._measured_shape = size_of((self.schema, self.strategy)), self._shape or Shape()
         self.total.bytes += size - self.size
-        self.size, self._measure_at = size, self._steps + min(MOST_STEPS_UNMEASURED, 16 + self._steps // GROWTH)
+        self.size, self._measure_at = size, self._steps + min(MOST_STEPS_UNMEASURED, 32 + self._steps // GROWTH)
 
 
 def new_strategy(topology: Topology, state: Tree = None) -> Strategy:

@@ -2,13 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Buffer, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from confluent_kafka import KafkaException
 
-from stream_app.core.state.packing import is_intact
+from stream_app.core.state.packing import bytes_in, is_intact
 from stream_app.engine.memory.segments import ENTRIES_FILE, FILE_NAME, FILES
 from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.kafka.state_topic.reader import StateReader
@@ -60,11 +60,11 @@ class SegmentCache:
         with self._downloading:
             self._reader.close()
 
-    def write(self, name: str, data: bytes) -> None:
-        self._folder.write(name, data)
+    def write(self, name: str, *pieces: Buffer) -> None:
+        self._folder.write(name, *pieces)
         self._discarded.discard(name)
         if FILE_NAME.fullmatch(name) and name not in self._stored:
-            self.new_bytes += len(data)
+            self.new_bytes += bytes_in(pieces)
 
     def read(self, name: str) -> bytes:
         return self._with_files([name], lambda: self._folder.read(name))

@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 from stream_app.core.state.packing import Tree
 from stream_app.engine.engine import Engine
 from stream_app.kafka.ends import Ends
+from stream_app.kafka.pacing import LONGEST_SLICE_SECONDS
 from stream_app.kafka.positions import Position
 from stream_app.kafka.state_topic import entries
 from stream_app.kafka.state_topic.compatibility import stored_settings
@@ -23,7 +24,6 @@ from stream_app.settings.topology import Topology
 
 VERSION = version("reprise")
 TRANSACTION_BYTES = 32 << 20
-SLICE_SECONDS = 0.04  # how long predictions wait for a slice of a snapshot. Longer ones finish it sooner.
 SLICE_BYTES_PER_JOURNAL_BYTE = 2  # at least, so that a snapshot gains on the journal however slow the link
 MOST_COPIED_BYTES = 128 << 20  # of models that have changed before their turn. Past this, predictions wait for Kafka.
 JOURNAL_BYTES = 24 << 20  # bounds what a recovery has to read when events come fast
@@ -46,7 +46,7 @@ class StateWriter:
         self.snapshot: Snapshot | None = None  # the one under way
         self._journal_bytes = self._unmatched_bytes = 0  # since the last snapshot began, and since its last slice
         self._next_snapshot_at = 0.0  # in this thread's CPU time
-        self._slice_bytes: float = CHUNK_BYTES
+        self._bytes_per_second = CHUNK_BYTES / LONGEST_SLICE_SECONDS
         self._quickest_commit = math.inf
         self._spent_seconds = self._spent_cpu = 0.0
 
@@ -86,7 +86,7 @@ class StateWriter:
         self._spent_seconds, self._spent_cpu = time.monotonic() - started, time.thread_time() - cpu
         return self.snapshot
 
-    def continue_snapshot(self) -> SnapshotCost | None:
+    def continue_snapshot(self, seconds: float = LONGEST_SLICE_SECONDS) -> SnapshotCost | None:
         """Sends a slice, or else the manifest. Only then does it return the snapshot's cost."""
         assert self.snapshot
         snapshot, started, cpu = self.snapshot, time.monotonic(), time.thread_time()
@@ -95,7 +95,7 @@ class StateWriter:
             self._commit([writes], stored.positions)
             self.stored, self.snapshot = stored, None
         else:
-            self.send_slice(snapshot)
+            self.send_slice(snapshot, seconds)
             while snapshot.capture.read_bytes > MOST_COPIED_BYTES and snapshot.capture.unread_models:
                 self.send_slice(snapshot)
         self._spent_seconds += time.monotonic() - started
@@ -108,17 +108,18 @@ class StateWriter:
         self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * cost
         return SnapshotCost(written, self.stored.state_bytes, self._spent_seconds)
 
-    def send_slice(self, snapshot: Snapshot) -> None:
+    def send_slice(self, snapshot: Snapshot, seconds: float = LONGEST_SLICE_SECONDS) -> None:
         """Its size follows the time that the last one took, so that it suits any link."""
         started, least = time.monotonic(), SLICE_BYTES_PER_JOURNAL_BYTE * self._unmatched_bytes
-        records = snapshot.slice(self._end(), min(max(self._slice_bytes, least), TRANSACTION_BYTES), SLICE_SECONDS)
+        wanted = min(max(self._bytes_per_second * seconds, least), TRANSACTION_BYTES)
+        records = snapshot.slice(self._end(), wanted, seconds)
         self._unmatched_bytes = 0
         if records:
             self._commit([self._writes(records)], self.stored.positions)
-            size, seconds = sum(len(value or b"") for _, value in records), time.monotonic() - started
-            fitting = size * (SLICE_SECONDS + self._quickest_commit) / seconds
-            if fitting > self._slice_bytes or fitting < size:
-                self._slice_bytes = min(fitting, 2 * self._slice_bytes)
+            size, taken = sum(len(value or b"") for _, value in records), time.monotonic() - started
+            fitting = size * (seconds + self._quickest_commit) / taken
+            if fitting > self._bytes_per_second * seconds or fitting < size:
+                self._bytes_per_second = min(fitting / seconds, 2 * self._bytes_per_second)
 
     def conclusion(self) -> tuple[Writes, Stored]:
         assert self.snapshot

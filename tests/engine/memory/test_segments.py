@@ -73,10 +73,10 @@ def test_a_full_disk_refuses_the_batch_and_changes_nothing():
     class FullDisk(RamDisk):
         is_full = False
 
-        def write(self, name, data):
+        def write(self, name, *pieces):
             if self.is_full:
                 raise DiskError("No room")
-            super().write(name, data)
+            super().write(name, *pieces)
 
     engine, untroubled = filled(1000, disk := FullDisk()), filled(1000, RamDisk())
     messages, disk.is_full = [instance("new", x=1), *(label(row, "a") for row in range(1000))], True
@@ -110,7 +110,7 @@ def test_the_index_finds_every_key_and_few_others():
     for place, own in enumerate(keys[:-1]):
         left = own.copy()
         while len(left := left[: fetching.add_to_index(index, left, place)]):
-            index = index.with_another_table((place + 1) * 2**16)
+            index = index.with_another_table(4 * (place + 1) * 2**16)
     places, found = np.zeros(2**17, np.int64), np.zeros(2**17, np.uint64)
     count = fetching.search_index(index, keys[7], places, found)
     assert set(found[:count][places[:count] == 7]) == set(keys[7])

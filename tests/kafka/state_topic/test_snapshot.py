@@ -27,7 +27,7 @@ def test_models_that_change_meanwhile_are_stored_as_they_were(application, monke
         for _ in range(4):
             shard.step()
         with monkeypatch.context() as held:
-            held.setattr(writer.StateWriter, "continue_snapshot", lambda _: None)
+            held.setattr(writer.StateWriter, "continue_snapshot", lambda *_: None)
             shard.read(60)
         shard.run_until(lambda: len(shard.snapshots) == 1 + is_finished)
     [manifest] = [value for key, value in live_records(app).items() if parse_key(key)[0].kind == MANIFEST]
