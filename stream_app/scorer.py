@@ -5,7 +5,7 @@ import mmap
 import tempfile
 import weakref
 from collections.abc import Mapping
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from time import time_ns
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from stream_app.api import Reprise
+from stream_app.core.compiled.references import Unboxed
+from stream_app.core.state.layout import STORED_FIELDS
 from stream_app.engine.models.exports import open_export
 from stream_app.engine.models.model import Model
 from stream_app.engine.models.sizes import arrays_in
@@ -36,6 +38,7 @@ class Scorer:
         engine.import_model(data)
         engine.control({"action": "freeze", "model": export.name})
         model.reserve(len(export.classes))
+        model.measure()  # or each copy would
         self._copies = _Copies(model, engine.topology)
 
     def predict(self, features: Any, time: int | None = None, prediction: Any = None) -> Message:
@@ -58,15 +61,26 @@ class _Copies:
         self._model, self._shared = model, {id(it): it for it in (topology, topology.strategy)}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._places = []
+        self._starts = {}
         for array in arrays_in((model.schema, model.strategy)):
             if array.nbytes >= SMALLEST_MAPPED and array.flags.c_contiguous and not array.dtype.hasobject:
-                self._places.append((array, self._file.tell()))
+                self._starts[id(array)] = self._file.tell()
                 self._file.write(array.tobytes() + bytes(-array.nbytes % mmap.PAGESIZE))
         self._file.write(bytes(1))  # an empty file cannot be mapped
         self._file.flush()
+        held = (it.value if isinstance(it, Unboxed) else it for it in (model.schema, *vars(model.strategy).values()))
+        self._tuples = [it for it in held if isinstance(it, tuple)]
 
     def new(self) -> Model:
+        """`deepcopy` would take several times as long over the tuples of arrays, so it is given those ready."""
         pages = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY)
-        mapped = {id(array): np.ndarray(array.shape, array.dtype, pages, start) for array, start in self._places}
-        return copy.deepcopy(self._model, self._shared | mapped)
+        return copy.deepcopy(self._model, self._shared | {id(it): self._copy(it, pages) for it in self._tuples})
+
+    def _copy(self, value: Any, pages: mmap.mmap) -> Any:
+        if type(value) is np.ndarray:
+            start = self._starts.get(id(value))
+            return value.copy() if start is None else np.ndarray(value.shape, value.dtype, pages, start)
+        if isinstance(value, tuple):
+            parts = zip(value, STORED_FIELDS.get(type(value), repeat(True)), strict=False)
+            return tuple.__new__(type(value), [self._copy(it, pages) if is_own else it for it, is_own in parts])
+        return copy.deepcopy(value)

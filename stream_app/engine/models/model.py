@@ -38,7 +38,7 @@ class Model:
         self.size = 0  # in bytes, as last measured
         self.total = ByteCount()  # of its cache, which its growth is added to
         self._steps = 0
-        self._measure()
+        self.measure()
 
     @property
     def has_hidden_spellings(self) -> bool:
@@ -61,7 +61,7 @@ class Model:
         reports = self.strategy.run(step_batch, start, stop)
         self._steps += stop - start
         if self._steps >= self._measure_at:
-            self._measure()
+            self.measure()
         return reports
 
     def state(self) -> Tree:
@@ -71,9 +71,9 @@ class Model:
     def roll_back(self, strategy_state: Tree) -> None:
         """The schema stays: it only ever grows, and the waiting instances were encoded by it."""
         self.strategy, self._shape = new_strategy(self._topology, strategy_state), None
-        self._measure()
+        self.measure()
 
-    def _measure(self) -> None:
+    def measure(self) -> None:
         size, self._measured_shape = size_of((self.schema, self.strategy)), self._shape or Shape()
         self.total.bytes += size - self.size
         self.size, self._measure_at = size, self._steps + min(MOST_STEPS_UNMEASURED, 32 + self._steps // GROWTH)

@@ -1,7 +1,7 @@
 """Working space for `reasons`, where an instance is tried with one field after another made usual."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,11 +33,12 @@ class Trials(NamedTuple):
     def create(cls, features: int, columns: int, terms: int) -> Trials:
         tried = np.zeros(columns, np.float32), np.zeros(terms, TERM), np.zeros(TREND_PARTS * features, np.int8)
         references = np.zeros((3, REFERENCE_ROWS), np.float32)
-        return cls(*_own(()).values(), *tried, TableRow.create(), TableRow.create().columns, references)
+        return cls(*_own(()), *tried, TableRow.create(), TableRow.create().columns, references)
 
     def of_model(self, owners: Sequence[int]) -> Trials:
-        return self._replace(**_own(owners))
+        own, used, trials = _own(owners)
+        return self._replace(owners=own, used=used, trials=trials)
 
 
-def _own(owners: Sequence[int]) -> dict[str, Any]:
-    return {"owners": np.array(owners, np.int32), "used": np.zeros(1, np.int64), "trials": np.zeros(MOST_TRIALS, TRIAL)}
+def _own(owners: Sequence[int]) -> tuple[Array, Array, Array]:
+    return np.array(owners, np.int32), np.zeros(1, np.int64), np.zeros(MOST_TRIALS, TRIAL)
