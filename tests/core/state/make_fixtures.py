@@ -1,6 +1,7 @@
 """Writes the present format's fixtures: `python -m tests.core.state.make_fixtures`. Older ones are never rewritten."""
 
 import gzip
+import lzma
 import tempfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from load_tests.harness.application import Application
 from load_tests.harness.brokers import any_broker
 from stream_app import Reprise
-from stream_app.core.state.packing import FORMAT, pack
+from stream_app.core.state.packing import FORMAT, pack, unpack
 from tests.kafka.shards import DrivenShard
 from tests.messages import eventful_stream, instance, is_label
 
@@ -18,20 +19,28 @@ SGD = {"kind": "scikit-learn", "estimator": "sklearn.linear_model.SGDClassifier"
 # A topology and its settings: each strategy, detector and learner, and models that are idle or have not run.
 CASES = {
     **{name: (name, {}) for name in ("default", "monitor", "referee", "leaf-shift", "ddm-retrain")},
-    "idle": ("default", {"models.max_in_memory": 1}),
+    "idle": ("default", {"models.max_in_memory": 1, "models.checkpoint_every": 0, "features.word_vectors": "none"}),
     "adwin": ("relearn", {"strategy.detector.kind": "adwin"}),
     "eddm": ("sliding-window", {"strategy.detector.kind": "eddm"}),
     "scikit-learn": ("static", {"strategy.learner": SGD}),
 }
 APPLICATION = ("name=stored", "topics.prefix=stored-")
 MESSAGES = eventful_stream(0, rows=420)
+# Memos become free text only just before the state is saved, as a full covariance of word vectors does not compress.
+for message in MESSAGES[:-140]:
+    if not is_label(message):
+        message["features"]["memo"] = message["features"]["memo"].rpartition(" ")[0]
 
 
 def write(name, data):
     folder = FIXTURES / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    with (folder / f"{name}.gz").open("xb") as file:
-        file.write(gzip.compress(data, mtime=0))
+    with (folder / f"{name}.xz").open("xb") as file:
+        file.write(lzma.compress(data))
+
+
+def read(path):
+    return unpack({".gz": gzip, ".xz": lzma}[path.suffix].decompress(path.read_bytes()))
 
 
 def saved(name):

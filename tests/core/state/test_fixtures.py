@@ -1,16 +1,13 @@
 """State that any released version stored opens, whole."""
 
-import gzip
-
 import numpy as np
 import pytest
 
 from stream_app import Reprise
-from stream_app.core.state.packing import unpack
-from tests.core.state.make_fixtures import CASES, FIXTURES
+from tests.core.state.make_fixtures import CASES, FIXTURES, read
 
-RELEASED_FORMATS = 1
-STORED = sorted(path for name in CASES for path in FIXTURES.glob(f"*/{name}.gz"))
+RELEASED_FORMATS = 2
+STORED = sorted(path for name in CASES for path in FIXTURES.glob(f"*/{name}.*"))
 
 NEW_FATES = {"instances": {"history": 0}, "labels": {"withdrawn": 0}}
 
@@ -35,7 +32,7 @@ def test_every_released_format_has_its_fixtures():
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
-    fixture = unpack(gzip.decompress(path.read_bytes()))
+    fixture = read(path)
     reprise, held = Reprise.load(fixture["state"].tobytes()), fixture["statistics"]
     opened = reprise.statistics()
     for fact in ("instances", "labels", "memory", "label_requests", "drift_events"):
@@ -52,14 +49,14 @@ def test_a_saved_engine_goes_on_and_its_model_can_be_imported(path):
 
 @pytest.mark.parametrize("name", ["default", "idle", "referee"])
 def test_the_migration_erases_the_words_that_format_1_spelled(name):
-    fixture = unpack(gzip.decompress(next(it for it in STORED if it.stem == name).read_bytes()))
+    fixture = read(next(it for it in STORED if it.stem == name))
     assert b"password" in fixture["model"].tobytes()
     reprise = Reprise.load(fixture["state"].tobytes())
     assert b"password" not in reprise.save() + reprise.engine.export_model("default")
 
 
 def test_a_new_key_joins_the_bag_that_format_1_stored():
-    fixture = unpack(gzip.decompress(next(it for it in STORED if it.stem == "referee").read_bytes()))
+    fixture = read(next(it for it in STORED if it.stem == "referee"))
     reprise = Reprise.load(fixture["state"].tobytes())
     reprise.predict("new", {"bag": {"unseen": 1}})
     assert reprise.engine.feature_types("default")["bag.unseen"] == "bag"

@@ -1,17 +1,14 @@
 """A state topic that any released version wrote recovers, whole."""
 
-import gzip
-
 import pytest
 
-from stream_app.core.state.packing import unpack
-from tests.core.state.make_fixtures import APPLICATION, FIXTURES
+from tests.core.state.make_fixtures import APPLICATION, FIXTURES, read
 from tests.kafka.shards import stored_statistics
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/state-topic.gz")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/state-topic.*")), ids=lambda path: path.parent.name)
 def test_its_snapshot_and_journal_are_read(application, path):
-    fixture = unpack(gzip.decompress(path.read_bytes()))
+    fixture = read(path)
     records = {offset: (key, value.tobytes()) for offset, key, value in fixture["records"]}
     app = application(*APPLICATION)
     app.create_topics()
