@@ -15,7 +15,7 @@ from load_tests.speed.workloads import HEADLINE, WORKLOADS, Encoded
 
 PROBE_ROWS = 1000
 PEER_SECONDS, HEADLINE_PEER_SECONDS = 2, 5  # about the longest that a peer's round may take
-LATENCY_SECONDS, IDLE_SECONDS = 3, 5
+BUSY_SECONDS, CALM_SECONDS, IDLE_SECONDS = 6, 20, 5  # a 99th percentile needs thousands of rows
 LOW_RATE = 100
 PEER_LATENCY_COMMIT_SECONDS = 0.1
 MEMORY_COMPARED = ("default", "quix", "streams")  # on the headline, these warm up on the same rows
@@ -101,8 +101,11 @@ class Contest:
         return cost
 
     def _latency(self, trial: Trial, contender: Contender, top: Round) -> tuple[float, float]:
-        rate, seconds = top.rows / top.seconds / 2, LATENCY_SECONDS * self.size * (1 + self.is_headline)
-        busy, calm = (np.percentile(latencies(trial, at, seconds), [50, 99]).tolist() for at in (rate, LOW_RATE))
+        rate = top.rows / top.seconds / 2
+        busy, calm = (
+            np.percentile(latencies(trial, at, seconds * self.size), [50, 99]).tolist()
+            for at, seconds in ((rate, BUSY_SECONDS), (LOW_RATE, CALM_SECONDS))
+        )
         idle = idle_percent(trial, IDLE_SECONDS * self.size) if self.is_headline else None
         row = {"Workload": self.title, "Contender": contender.title, "Half the top rate": rate}
         row |= {"Median (ms)": busy[0], "p99 (ms)": busy[1]}

@@ -25,7 +25,7 @@ def pack(values: Array, mark: int, vector: Array) -> None:
         vector[at] = 0
     for quarter in range(4):
         for at, value in enumerate(values[quarter * PACKED :][:PACKED]):
-            level = min(15, max(0, np.int32(np.floor(value * np.float32(1 / STEP))) + 8))
+            level = min(15, max(0, int(np.floor(value * np.float32(1 / STEP))) + 8))
             vector[at] |= np.uint16(level << 4 * quarter)
     vector[PACKED] = mark
 

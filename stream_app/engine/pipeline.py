@@ -89,7 +89,9 @@ class Pipeline:
     def _encode(self, batch: Batch, admitted: Array) -> tuple[Array, ...]:
         shard, encoder, directory = self._shard, self._shard.encoder, self._shard.admission.directory
         encoder.begin(batch.instances.cells, batch.events, admitted["model"], batch.instances.times)
-        runs = self._scheduler.instances_by_model(batch.events, admitted, directory)
+        runs = (
+            self._scheduler.instances_by_model(batch.events, admitted, directory) if len(batch.instances.status) else []
+        )
         for number, start, stop in runs:
             model = shard.cache.use(number)
             model.schema = encoder.encode(model.schema, self._scheduler.grouping.order, start, stop)

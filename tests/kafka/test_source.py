@@ -61,6 +61,21 @@ def test_a_topic_that_is_read_far_ahead_expires_nothing(application, padded):
     assert by_id(app.read("predictions", 6000)) == undisturbed(events).predictions
 
 
+def test_a_burst_after_a_quiet_spell_is_merged_in_order(application):
+    """Both topics had been read to their ends, and what was fetched first must not overtake the rest."""
+    app, events = application(), list(traffic(5000))
+    app.create_topics()
+    fill(app, events[:200])
+
+    with DrivenShard(app) as shard:
+        shard.read(200)
+        fill(app, events[200:])
+        time.sleep(1)
+        shard.read(len(events) - 200)
+
+    assert app.read("predictions", 5000) == undisturbed(events).predictions
+
+
 def test_predictions_flow_while_labels_are_silent_and_an_idle_shard_commits_nothing(application):
     app = application()
     app.create_topics()

@@ -78,9 +78,13 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, manager.lookup(kind.by_value).get_value_type().as_pointer())
 
 
+def _is_tuple(kind: Any) -> bool:
+    return isinstance(kind, types.BaseTuple)
+
+
 def _native(kind: Any, value: Any, unboxer: Any, allocate: Callable[[Any], Any]) -> Any:
     """`allocate` gives a place for each tuple that is passed by reference."""
-    if not isinstance(kind, types.BaseTuple):
+    if not _is_tuple(kind):
         native = unboxer.unbox(kind, value)
         assert native.cleanup is None, f"{kind} cannot be in a tuple that is passed by reference"
         return native.value
@@ -95,7 +99,7 @@ def _native(kind: Any, value: Any, unboxer: Any, allocate: Callable[[Any], Any])
 
 def _referenced(kind: Any, context: Any) -> Iterator[Any]:
     """The types that `_native` allocates, in its order."""
-    for it in kind if isinstance(kind, types.BaseTuple) else ():
+    for it in kind if _is_tuple(kind) else ():
         yield from _referenced(it, context)
     if isinstance(kind, TupleReference):
         yield context.get_value_type(kind.by_value)

@@ -42,7 +42,7 @@ class _VectorType(types.Type):
 
 
 @register_model(_VectorType)
-class _Model(models.PrimitiveModel):
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.length))
 

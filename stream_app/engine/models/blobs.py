@@ -15,7 +15,7 @@ RAM_BYTES = 32 << 20  # more spares a small application from writing any file
 LARGEST_IN_RAM = RAM_BYTES // 4  # a larger one would soon be written anyway, so it is spared a copy
 
 
-class Blob(NamedTuple):
+class Digest(NamedTuple):
     hash: int
     size: int
 
@@ -23,16 +23,16 @@ class Blob(NamedTuple):
 class Blobs:
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
-        self._blobs: dict[str, Blob] = {}
+        self._blobs: dict[str, Digest] = {}
         self._in_ram: dict[str, bytes] = {}
         self._ram_bytes = 0
 
-    def put(self, name: str, *pieces: Buffer) -> Blob:
+    def put(self, name: str, *pieces: Buffer) -> Digest:
         self.drop(name)
         digest = xxhash.xxh3_64()
         for piece in pieces:
             digest.update(piece)
-        blob = self._blobs[name] = Blob(digest.intdigest(), bytes_in(pieces))
+        blob = self._blobs[name] = Digest(digest.intdigest(), bytes_in(pieces))
         # The batch must end even if the disk is full. The next one's `spill` raises that.
         with suppress(DiskError):
             if blob.size > LARGEST_IN_RAM:
@@ -63,12 +63,12 @@ class Blobs:
             self._disk.write(_file(name, self._blobs[name]), data)
             self._ram_bytes -= len(self._in_ram.pop(name))
 
-    def _read(self, name: str, blob: Blob) -> bytes:
+    def _read(self, name: str, blob: Digest) -> bytes:
         data = self._disk.read(_file(name, blob))
         if xxhash.xxh3_64_intdigest(data) != blob.hash:
             raise StateError(f"The local copy of {name} is damaged. A worker takes it from Kafka when it restarts.")
         return data
 
 
-def _file(name: str, blob: Blob) -> str:
+def _file(name: str, blob: Digest) -> str:
     return f"{name.replace('/', '-')}-{blob.hash:016x}"

@@ -6,7 +6,7 @@ from stream_app.core.erasure import Erasure
 from stream_app.core.state.packing import FORMAT, Tree, format_of, packed_pieces, unpack
 from stream_app.core.state.parts import Part
 from stream_app.core.state.upgrade import read
-from stream_app.engine.models.blobs import Blob, Blobs
+from stream_app.engine.models.blobs import Blobs, Digest
 from stream_app.engine.models.model import new_strategy
 from stream_app.settings.topology import Topology
 
@@ -18,7 +18,7 @@ KEPT_OF_EACH = 2
 class Checkpoints:
     def __init__(self, topology: Topology, blobs: Blobs) -> None:
         self._topology, self._blobs = topology, blobs
-        self._kept: dict[int, dict[int, Blob]] = {}  # by model and version
+        self._kept: dict[int, dict[int, Digest]] = {}  # by model and version
 
     def versions(self, number: int) -> list[int]:
         return sorted(self._kept.get(number, ()))
