@@ -55,7 +55,7 @@ def reprise_scores(folder: Path, contest: Contest, *overrides: str) -> dict[str,
     return scores(probabilities, classes) | {"CPU": 1e6 * seconds / len(classes)}
 
 
-def _peer_scores(folder: Path, contest: Contest, peer: str) -> dict[str, float]:
+def peer_scores(folder: Path, contest: Contest, peer: str) -> dict[str, float]:
     """With the CPU of fitting and predicting alone."""
     from load_tests.accuracy.batch_learners import LEARNERS
 
@@ -94,9 +94,7 @@ def _rows(folder: Path, streams: Sequence[str], learners: Sequence[str]) -> Iter
     for contest in CONTESTS:
         for learner in (REPRISE, *contest.peers) if contest.stream in streams or not streams else ():
             if learner in learners or not learners:
-                found = (
-                    reprise_scores(folder, contest) if learner == REPRISE else _peer_scores(folder, contest, learner)
-                )
+                found = reprise_scores(folder, contest) if learner == REPRISE else peer_scores(folder, contest, learner)
                 ranks = (
                     f"{found[it]:.1f}" if it in found else "" for it in ("ROC AUC", "average precision", "accuracy")
                 )

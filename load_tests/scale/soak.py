@@ -14,7 +14,7 @@ from stream_app.kafka.state_topic.onlooker import copy_of_shard, onlookers_reade
 SECONDS, PERIODS, READINGS = 1200, 5, 4  # readings in each period
 RATE, MODELS, LABELLED_SHARE = 1000, 4, 0.8
 BURST_SECONDS = 0.25
-# The defaults are a million each, which this rate would not reach. These are reached in the first period.
+# This rate would not reach the default bound. These are reached in the first period.
 BOUNDS = ("memory.max_waiting=30000", "memory.max_answered=100000")
 TITLES = ("Memory (MB)", "Snapshot (MB)", "Restoring it (CPU s)", "Replaying the journal (CPU s)")
 MOST_GROWTH = (1.05, 1.05, 1.25)  # of the first three

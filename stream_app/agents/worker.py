@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 2
 UNUSED_FOLDER_SECONDS = 3600  # a shard that comes back sooner finds its files, but no erasure reaches them meanwhile
-YOUNG_OBJECTS = 500_000  # a window's messages and documents hold no cycles, so collecting among them is waste
+# A window's messages hold no cycles, so collecting among them is waste. Many more objects would make a long pause.
+YOUNG_OBJECTS, YOUNG_COLLECTIONS = 100_000, 50
 
 
 class Worker:
@@ -116,7 +117,7 @@ class Worker:
         warm_up(self._topology)
         gc.collect()
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
+        gc.set_threshold(YOUNG_OBJECTS, YOUNG_COLLECTIONS)
 
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()

@@ -26,6 +26,10 @@ class WindowSize:
         """Before a spell in which each event may cost much more."""
         self.events = min(self.events, SMALL_EVENTS)
 
+    def after_chore(self, seconds: float) -> int:
+        """The events of the next window. Predictions have already waited for the chore."""
+        return FEWEST_EVENTS if seconds > WINDOW_SECONDS else self.events
+
     def adapt(self, events: int, models: int, seconds: float, all_models: int) -> None:
         self.slice_seconds = min(max(SLICE_SHARE * seconds, SHORTEST_SLICE_SECONDS), LONGEST_SLICE_SECONDS)
         allowed = min(WINDOW_SECONDS + SECONDS_PER_MODEL * models, LONGEST_WINDOW_SECONDS)

@@ -76,11 +76,13 @@ class Shard:
 
     def next_window(self) -> Window | None:
         self._lease.step()
+        started = time.thread_time()
         # One chore between two windows, so that their pauses do not add up. However slow the windows, both get turns.
         self._has_reported = not self._has_reported and self._reports.run(self._report)
         is_busy = self._has_reported or self._chores.advance(self._window_size)
         self._window_started = time.thread_time()
-        return self._source.next_window(self._window_size.events, waits=not is_busy)
+        events = self._window_size.after_chore(self._window_started - started)
+        return self._source.next_window(events, waits=not is_busy)
 
     def learn(self, window: Window, instances: Decoded, labels: Decoded) -> None:
         events = self._routing.own_events(window.merged.events, instances, labels)

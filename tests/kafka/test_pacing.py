@@ -28,3 +28,19 @@ def test_thousands_of_models_that_all_refit_at_once_make_no_long_window():
     events, _ = settled(10_000, 10e-6)
 
     assert events * 1e-3 < 0.5
+
+
+def test_only_the_window_after_a_long_chore_is_short():
+    size = WindowSize()
+    size.events = 5000
+
+    assert [size.after_chore(seconds) for seconds in (0.01, 0.3, 0.01)] == [5000, 64, 5000]
+
+
+def test_slices_of_a_snapshot_are_short_while_predictions_keep_up_and_longer_under_backlog():
+    size = WindowSize()
+    size.adapt(10, 1, 0.001, 1)
+    calm = size.slice_seconds
+    size.adapt(5000, 1, 0.15, 1)
+
+    assert calm <= 0.01 < 0.04 < size.slice_seconds
