@@ -28,7 +28,7 @@ def load_engine(topology: Topology, shard: int) -> Engine:
 
 
 def copy_of_shard(topology: Topology, reader: StateReader) -> tuple[Engine, Stored]:
-    """Of its segments, it fetches the keys and those that the journal touches. The files go with the Engine."""
+    """Of its segments, it fetches the keys and what the journal touches. The files go with the Engine."""
     with closing(SegmentCache(TemporaryFolder(topology), reader)) as disk:
         try:
             return recover(topology, reader, disk)

@@ -10,29 +10,42 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from stream_app.errors import StateError
 from stream_app.kafka import clients
 from stream_app.kafka.failures import raise_if_lasting
-from stream_app.kafka.state_topic.records import MANIFEST, NO_MANIFEST, PART, Blob, Manifest, StoredPart, parse_key
+from stream_app.kafka.state_topic.records import (
+    CHUNK_BYTES,
+    MANIFEST,
+    NO_MANIFEST,
+    PART,
+    Blob,
+    Manifest,
+    StoredPart,
+    parse_key,
+)
 from stream_app.kafka.topics import state_topic
 from stream_app.settings.topology import Topology
 
 SEEK_AFTER_BYTES = 2 << 20  # reading past less than this is cheaper than a seek
 SILENT_SECONDS = 30
 READER_DEFAULTS = {"max.partition.fetch.bytes": 4 << 20, "queued.max.messages.kbytes": 16 << 10}
+ONE_BATCH_AT_A_TIME = {"max.partition.fetch.bytes": 1, "queued.min.messages": 1, "fetch.queue.backoff.ms": 2}
 
 
 class StateReader:
-    def __init__(self, topology: Topology, shard: int, end: int, step: Callable[[], None]) -> None:
+    def __init__(
+        self, topology: Topology, shard: int, end: int, step: Callable[[], None], reads_ahead: bool = True
+    ) -> None:
         """Reads no further than `end`. `step` is called often, and may raise to give up."""
         self._topology, self._topic, self._shard = topology, state_topic(topology), shard
         self.end, self.step = end, step
+        self._defaults = READER_DEFAULTS if reads_ahead else ONE_BATCH_AT_A_TIME
         self.offset = 0  # of the last record read
 
     @cached_property
     def _consumer(self) -> Consumer:
         rules: dict[str, Any] = {"auto.offset.reset": "earliest"}
-        return clients.consumer(self._topology, READER_DEFAULTS, **rules)
+        return clients.consumer(self._topology, self._defaults, **rules)
 
-    def another(self) -> StateReader:
-        return StateReader(self._topology, self._shard, self.end, self.step)
+    def another(self, step: Callable[[], None], reads_ahead: bool = True) -> StateReader:
+        return StateReader(self._topology, self._shard, self.end, step, reads_ahead)
 
     def close(self) -> None:
         """It connects again if it is used again."""
@@ -56,6 +69,17 @@ class StateReader:
             yield from self._nearby_parts(wanted)
         if parts:
             self._consumer.unassign()  # or it would go on fetching what follows
+
+    def range_of(self, part: StoredPart, start: int, size: int) -> bytes:
+        """Reads only the chunks that hold these bytes."""
+        (skipped, start), pieces = divmod(start, CHUNK_BYTES), []
+        for message in self._records(part.offset + skipped, self.end):
+            if parse_key(message.key()) == (part.blob, skipped + len(pieces) + 1):
+                pieces.append(message.value() or b"")
+                if len(pieces) * CHUNK_BYTES >= start + size:
+                    self._consumer.unassign()
+                    return b"".join(pieces)[start : start + size]
+        raise self.damaged("a part of its snapshot")
 
     def _nearby_parts(self, wanted: dict[Blob, tuple[str, int]]) -> Iterator[tuple[str, bytes]]:
         """Takes them out of `wanted`. A journal entry may lie between the chunks of a part."""

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Buffer, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,13 +13,14 @@ from stream_app.core.state.packing import bytes_in, is_intact
 from stream_app.engine.memory.segments import ENTRIES_FILE, FILE_NAME, FILES
 from stream_app.errors import DiskError, RepriseError, StateError
 from stream_app.kafka.state_topic.reader import StateReader
-from stream_app.kafka.state_topic.records import Manifest, StoredPart
+from stream_app.kafka.state_topic.records import CHUNK_BYTES, Manifest, StoredPart
 from stream_app.state_folder import StateFolder
 
 log = logging.getLogger(__name__)
 
 YIELD_SECONDS = 0.01  # between two files in the background, so that one that a batch waits for goes first
 RETRY_SECONDS = 5
+MOST_RANGES_FETCHED = 4  # of one missing file. More would cost as much as all of it.
 BACKGROUND = "segment-cache"
 
 
@@ -26,12 +28,14 @@ class SegmentCache:
     """A `Disk`. After an OSError a batch may be half done, so the Engine must be dropped and recovered."""
 
     def __init__(self, folder: StateFolder, reader: StateReader) -> None:
-        self._folder, self._reader = folder, reader.another()
+        self._folder = folder
         self._stored: dict[str, StoredPart] = {}  # by file
         self._discarded: set[str] = set()
         self._downloading = threading.Lock()
         self._closed = threading.Event()
-        self._reader.step = partial(_step, self._closed, reader.step)
+        step = partial(_step, self._closed, reader.step)
+        self._reader, self._range_reader = reader.another(step), reader.another(step, reads_ahead=False)
+        self._misses = Counter[str]()  # by file
         self.new_bytes = 0  # of segments written, since whoever takes snapshots last cleared it
 
     def open(self, manifest: Manifest | None) -> dict[str, StoredPart]:
@@ -57,8 +61,7 @@ class SegmentCache:
 
     def close(self) -> None:
         self._closed.set()
-        with self._downloading:
-            self._reader.close()
+        self._close_readers()
 
     def write(self, name: str, *pieces: Buffer) -> None:
         self._folder.write(name, *pieces)
@@ -67,10 +70,13 @@ class SegmentCache:
             self.new_bytes += bytes_in(pieces)
 
     def read(self, name: str) -> bytes:
-        return self._with_files([name], lambda: self._folder.read(name))
+        return self._with_file(name, lambda: self._folder.read(name))
 
     def read_ranges(self, names: Sequence[str], starts: Sequence[int], sizes: Sequence[int]) -> bytes:
-        return self._with_files(names, lambda: self._folder.read_ranges(names, starts, sizes))
+        with suppress(StateError):
+            return self._folder.read_ranges(names, starts, sizes)
+        self._misses.update(names)
+        return b"".join(map(self._read_range, names, starts, sizes, strict=True))
 
     def repair(self, name: str) -> None:
         with suppress(StateError):
@@ -89,11 +95,25 @@ class SegmentCache:
         parts = manifest.parts if manifest else {}
         self._stored = {name.removeprefix(FILES): part for name, part in parts.items() if name.startswith(FILES)}
 
-    def _with_files[Read](self, names: Sequence[str], read: Callable[[], Read]) -> Read:
+    def _close_readers(self) -> None:
+        with self._downloading:
+            self._reader.close()
+            self._range_reader.close()
+
+    def _read_range(self, name: str, start: int, size: int) -> bytes:
+        """A recovery's few late labels touch most segments, and should not wait for the whole of each."""
+        part = self._stored.get(name)
+        is_small = self._misses[name] <= MOST_RANGES_FETCHED and size <= CHUNK_BYTES
+        if is_small and part and part.offset < self._reader.end and not self._folder.has(name):
+            with self._downloading:
+                self._range_reader.step()  # once closed, it must not connect again
+                return self._range_reader.range_of(part, start, size)
+        return self._with_file(name, lambda: self._folder.read_ranges([name], [start], [size]))
+
+    def _with_file(self, name: str, read: Callable[[], bytes]) -> bytes:
         with suppress(StateError):
             return read()
-        for name in dict.fromkeys(names):
-            self._download(name)
+        self._download(name)
         try:
             return read()
         except StateError as error:
@@ -123,8 +143,7 @@ class SegmentCache:
                         log.warning("Cannot fetch a segment ahead of its need: %s", error)
             if name not in self._stored:  # a snapshot dropped it during its download
                 self._folder.discard(name)
-        with self._downloading:
-            self._reader.close()
+        self._close_readers()
         if not self._closed.is_set():
             log.info("%s now has all of its segments", self._folder.path)
 

@@ -4,6 +4,7 @@ import errno
 import random
 import shutil
 import stat
+from contextlib import closing
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,7 +14,9 @@ from load_tests.harness.traffic import Event, fill, traffic
 from load_tests.harness.waiting import wait_for
 from stream_app.errors import DiskError
 from stream_app.kafka.state_topic.reader import StateReader
+from stream_app.kafka.state_topic.records import CHUNK_BYTES, PART, Blob, StoredPart
 from stream_app.kafka.state_topic.segment_cache import SegmentCache
+from stream_app.kafka.state_topic.snapshot import records_of
 from stream_app.state_folder import application_folder
 from tests.kafka.shards import DrivenShard, stored_statistics, undisturbed
 from tests.kafka.state_topic.test_recovery import assert_only_the_snapshot_is_live, live_records
@@ -71,6 +74,37 @@ def test_a_wiped_disk_fetches_what_a_label_needs_when_it_comes(app, events, monk
     monkeypatch.setattr(SegmentCache, "fill_in_background", lambda _: None)
     shutil.rmtree(app.topology.worker.state_dir)
     goes_on_unharmed(app, events)
+
+
+def test_one_late_label_waits_for_no_whole_segment(app, events, monkeypatch):
+    with DrivenShard(app) as shard:
+        shard.finish()
+    monkeypatch.setattr(SegmentCache, "fill_in_background", lambda _: None)
+    shutil.rmtree(app.topology.worker.state_dir)
+    joined, late = stored_statistics(app)["labels"]["joined"], next(it for it in events[2000:] if it.role == "labels")
+    fill(app, [late])
+    with DrivenShard(app) as shard:
+        shard.read(1)
+        assert {path.suffix for path in files(app)} == {".keys"}
+    assert stored_statistics(app)["labels"]["joined"] == joined + 1
+
+
+def test_any_range_of_a_part_is_found_among_other_records(app):
+    data, producer = random.Random(0).randbytes(3 * CHUNK_BYTES - 5), app.producer()
+    blob = Blob.of(data, 0, PART, 0)
+    for at, (key, chunk) in enumerate(records_of(blob, data)):
+        producer.produce(app.topic("state"), chunk, key, partition=0)
+        producer.produce(app.topic("state"), b"between", f"0:journal:{at}:1/1", partition=0)
+    producer.flush()
+    with closing(StateReader(app.topology, 0, 6, lambda: None, reads_ahead=False)) as reader:
+        for start, size in (
+            (0, 9),
+            (CHUNK_BYTES - 9, 9),
+            (CHUNK_BYTES, 9),
+            (2 * CHUNK_BYTES - 4, 9),
+            (len(data) - 9, 9),
+        ):
+            assert reader.range_of(StoredPart(blob, 0, len(data)), start, size) == data[start : start + size]
 
 
 def test_a_wiped_disk_fills_again_with_no_traffic(app, events):
