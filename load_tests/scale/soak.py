@@ -9,7 +9,7 @@ from load_tests.scale.rig import Rig, started_rig
 from load_tests.scale.stream import LABEL_DELAY
 from load_tests.speed.results import Results
 from stream_app.agents.warm_up import warm_up
-from stream_app.kafka.state_topic.onlooker import copy_of_shard, onlookers_reader
+from stream_app.kafka.state_topic.read_only import copy_of_shard, read_only_reader
 
 SECONDS, PERIODS, READINGS = 1200, 5, 4  # readings in each period
 RATE, MODELS, LABELLED_SHARE = 1000, 4, 0.8
@@ -66,7 +66,7 @@ def _worst(readings: list[Reading]) -> Reading:
 def _reading(rig: Rig) -> Reading:
     """The recovery is made in this process, as restarting the worker would hide a leak."""
     [worker], topology = rig.workers, rig.application.topology
-    with onlookers_reader(topology, 0) as reader:
+    with read_only_reader(topology, 0) as reader:
         started, (_, stored) = time.thread_time(), copy_of_shard(topology, reader)
         restore_seconds = time.thread_time() - started - stored.replay_seconds
     return Reading(worker.memory_bytes() / 1e6, stored.state_bytes / 1e6, restore_seconds, stored.replay_seconds)

@@ -20,7 +20,7 @@ from stream_app.kafka.lease import Lease
 from stream_app.kafka.observer import Observer
 from stream_app.kafka.ownership import Ownership, SoleOwnership
 from stream_app.kafka.stalls import Stall
-from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.state_topic.read_only import check_stored_state
 from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import Cluster
 from stream_app.monitoring.metrics.observer import Metrics

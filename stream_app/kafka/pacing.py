@@ -1,4 +1,4 @@
-"""How much a shard does at once, and how often it stops for chores."""
+"""How much a shard does at once, and how often it stops for maintenance."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
 # Past this many, a window has too few events of each to spread anything. Models that take turns also refit in the same
 # turn, at a millisecond each and with no warning, so such windows stay short.
 MOST_MODELS_GROUPED, UNGROUPED_EVENTS, FEWEST_EVENTS_OF_EACH = 2500, 256, 4
-WORK_PER_CHORE = 50
+WORK_PER_TASK = 50
 # Predictions wait for each slice of a snapshot. While they keep up it is short, and under backlog it keeps its share.
 SHORTEST_SLICE_SECONDS, LONGEST_SLICE_SECONDS, SLICE_SHARE = 0.01, 0.05, 0.3
 
@@ -26,8 +26,8 @@ class WindowSize:
         """Before a spell in which each event may cost much more."""
         self.events = min(self.events, SMALL_EVENTS)
 
-    def after_chore(self, seconds: float) -> int:
-        """The events of the next window. Predictions have already waited for the chore."""
+    def after_maintenance(self, seconds: float) -> int:
+        """The events of the next window. Predictions have already waited this long."""
         return FEWEST_EVENTS if seconds > WINDOW_SECONDS else self.events
 
     def adapt(self, events: int, models: int, seconds: float, all_models: int) -> None:
@@ -42,15 +42,15 @@ class WindowSize:
 
 
 class Throttle:
-    """Runs a chore at most once in `seconds`, and less often if it is dear."""
+    """Runs a task at most once in `seconds`, and less often if it is dear."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._next_at = 0.0
 
-    def run(self, chore: Callable[[], None]) -> bool:
+    def run(self, task: Callable[[], None]) -> bool:
         if is_due := time.monotonic() >= self._next_at:
             started = time.thread_time()
-            chore()
-            self._next_at = time.monotonic() + max(self._seconds, WORK_PER_CHORE * (time.thread_time() - started))
+            task()
+            self._next_at = time.monotonic() + max(self._seconds, WORK_PER_TASK * (time.thread_time() - started))
         return is_due

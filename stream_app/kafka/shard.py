@@ -21,7 +21,7 @@ from stream_app.kafka.reporting import reported_statistics
 from stream_app.kafka.routing import Routing
 from stream_app.kafka.source import Source, Window
 from stream_app.kafka.state_topic import entries
-from stream_app.kafka.state_topic.chores import Chores
+from stream_app.kafka.state_topic.maintenance import Maintenance
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.recovery import recover
 from stream_app.kafka.state_topic.segment_cache import SegmentCache
@@ -63,9 +63,9 @@ class Shard:
         for observer in self._observers if stored.manifest else ():
             observer.state_size(self._number, stored.state_bytes)
         self._writer = StateWriter(topology, self._number, stored, transactions, ends)
-        self._chores = Chores(self._engine, self._writer, disk, self._report_snapshot)
+        self._maintenance = Maintenance(self._engine, self._writer, disk, self._report_snapshot)
         if not self._writer.is_manifest_current:
-            self._chores.write_whole()
+            self._maintenance.write_whole()
         disk.fill_in_background()
         source = Source(topology, self._lease, stored.positions, topics, ends, until)
         self._source = self._clients.enter_context(closing(source))
@@ -77,11 +77,11 @@ class Shard:
     def next_window(self) -> Window | None:
         self._lease.step()
         started = time.thread_time()
-        # One chore between two windows, so that their pauses do not add up. However slow the windows, both get turns.
+        # One task between two windows, so that their pauses do not add up. However slow the windows, both get turns.
         self._has_reported = not self._has_reported and self._reports.run(self._report)
-        is_busy = self._has_reported or self._chores.advance(self._window_size)
+        is_busy = self._has_reported or self._maintenance.advance(self._window_size)
         self._window_started = time.thread_time()
-        events = self._window_size.after_chore(self._window_started - started)
+        events = self._window_size.after_maintenance(self._window_started - started)
         return self._source.next_window(events, waits=not is_busy)
 
     def learn(self, window: Window, instances: Decoded, labels: Decoded) -> None:
@@ -105,12 +105,12 @@ class Shard:
         entry = {} if outputs is None else entries.of_command(command)
         self._commit(window, entry, Commit(None, outputs, dead_letters, 0), time.thread_time() - started)
         if outputs is not None and outputs.drift_events[-1]["command"] == "forget":
-            self._chores.wants_snapshot = True  # as the journal may hold the value
+            self._maintenance.wants_snapshot = True  # as the journal may hold the value
 
     def finish(self) -> None:
         """Leaves the next owner, which may be a newer version, no journal to replay."""
         self._report()
-        self._chores.finish()
+        self._maintenance.finish()
 
     def close(self) -> None:
         for observer in self._observers:

@@ -26,7 +26,6 @@ from stream_app.strategies.alarms.error_cusum import (
     threshold_for,
 )
 from stream_app.strategies.alarms.inputs.input_test import InputTest, has_room_for, observe_instance
-from stream_app.strategies.alarms.inputs.review import ReviewContext, review
 from stream_app.strategies.alarms.label_order import is_fair_sample
 from stream_app.strategies.alarms.reporter import REPORTER_LAYOUT, Reporter, Worsening, warning_event
 from stream_app.strategies.alarms.served_errors import ServedErrors, observe_served
@@ -144,10 +143,10 @@ class Monitor:
         return {"concept": CONCEPT, "concepts": 1}
 
     def _follow_inputs(self, index: int, step: Record) -> list[Change]:
-        context = ReviewContext(self._shape, self._reporter.past_shifts, int(step["event_time"]))
-        inputs, shift = review(self._model.inputs, context)
-        self._model, change = self._model._replace(inputs=inputs), Change(index, "drift", "inputs", CONCEPT, CONCEPT)
-        return [] if shift is None else self._reporter.from_inputs(change, shift, self._model.sampler, must_tell=False)
+        model, change = self._model, Change(index, "drift", "inputs", CONCEPT, CONCEPT)
+        inputs, changes = self._reporter.after_review(change, model.inputs, self._shape, step, model.sampler)
+        self._model = model._replace(inputs=inputs)
+        return changes
 
     def _follow_labels(self, index: int, step: Record, event: int) -> list[Change]:
         model, change = self._model, Change(index, "drift", "labels", CONCEPT, CONCEPT)

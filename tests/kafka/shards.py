@@ -17,7 +17,7 @@ from stream_app.kafka.observer import Observer
 from stream_app.kafka.positions import Position
 from stream_app.kafka.routing import Routing
 from stream_app.kafka.shard import Shard
-from stream_app.kafka.state_topic.onlooker import load_engine
+from stream_app.kafka.state_topic.read_only import load_engine
 from stream_app.kafka.topic_watch import TopicWatch
 from stream_app.kafka.topics import Cluster
 from stream_app.settings.loading import load_topology
@@ -59,7 +59,7 @@ class DrivenShard(Observer):
             self.events += int((events["kind"] != TICK).sum())
 
     def want_snapshot(self):
-        self._shard._chores.wants_snapshot = True
+        self._shard._maintenance.wants_snapshot = True
 
     def limit_windows(self, events):
         self._shard._window_size.events, self._shard._window_size.adapt = events, lambda *_: None

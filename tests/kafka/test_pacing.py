@@ -30,11 +30,11 @@ def test_thousands_of_models_that_all_refit_at_once_make_no_long_window():
     assert events * 1e-3 < 0.5
 
 
-def test_only_the_window_after_a_long_chore_is_short():
+def test_only_the_window_after_long_maintenance_is_short():
     size = WindowSize()
     size.events = 5000
 
-    assert [size.after_chore(seconds) for seconds in (0.01, 0.3, 0.01)] == [5000, 64, 5000]
+    assert [size.after_maintenance(seconds) for seconds in (0.01, 0.3, 0.01)] == [5000, 64, 5000]
 
 
 def test_slices_of_a_snapshot_are_short_while_predictions_keep_up_and_longer_under_backlog():

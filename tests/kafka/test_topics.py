@@ -9,7 +9,7 @@ from stream_app.agents.shard_runner import RETRY_SECONDS
 from stream_app.errors import BrokerError, StateError, UnavailableError
 from stream_app.kafka import topics
 from stream_app.kafka.positions import Position, still_valid
-from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.state_topic.read_only import check_stored_state
 from stream_app.kafka.topic_watch import FRESH_SECONDS
 from tests.kafka.operating import assert_stops, command, failures
 from tests.kafka.shards import DrivenShard, stored_statistics

@@ -12,7 +12,7 @@ from stream_app.events.transforms import load_transform
 from stream_app.kafka.admin.access import Access
 from stream_app.kafka.admin.findings import FAILED, OK, Finding
 from stream_app.kafka.admin.sample import Sample, decoding, joining, take_sample
-from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.state_topic.read_only import check_stored_state
 from stream_app.kafka.topics import input_topics, state_topic, wanted_topics
 from stream_app.settings.topology import Topology
 

@@ -20,7 +20,7 @@ from stream_app.kafka.lease import Lease
 from stream_app.kafka.pacing import Throttle
 from stream_app.kafka.positions import Position
 from stream_app.kafka.routing import Routing, shard_of
-from stream_app.kafka.state_topic.onlooker import check_stored_state, read_state
+from stream_app.kafka.state_topic.read_only import check_stored_state, read_state
 from stream_app.kafka.state_topic.reader import StateReader
 from stream_app.kafka.state_topic.recovery import Stored, recover, without_engine
 from stream_app.kafka.state_topic.segment_cache import SegmentCache

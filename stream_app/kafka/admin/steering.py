@@ -16,7 +16,7 @@ from stream_app.kafka.control import FOR_EVERY_SHARD, Command, send_command
 from stream_app.kafka.ends import Ends
 from stream_app.kafka.failures import raise_if_lasting
 from stream_app.kafka.routing import shard_of
-from stream_app.kafka.state_topic.onlooker import load_engine
+from stream_app.kafka.state_topic.read_only import load_engine
 from stream_app.kafka.topics import Cluster, state_topic
 from stream_app.settings.topology import Topology
 

@@ -72,7 +72,8 @@ class StateReader:
 
     def range_of(self, part: StoredPart, start: int, size: int) -> bytes:
         """Reads only the chunks that hold these bytes."""
-        (skipped, start), pieces = divmod(start, CHUNK_BYTES), []
+        skipped, start = divmod(start, CHUNK_BYTES)
+        pieces: list[bytes] = []
         for message in self._records(part.offset + skipped, self.end):
             if parse_key(message.key()) == (part.blob, skipped + len(pieces) + 1):
                 pieces.append(message.value() or b"")

@@ -14,7 +14,7 @@ from stream_app.strategies.adaptive.examples import KEPT_IN_FULL
 from stream_app.strategies.adaptive.model import AdaptiveModel
 from stream_app.strategies.adaptive.steps import ERRORS_ROSE, INPUTS_STOPPED, OVERRULED, VOTED
 from stream_app.strategies.alarms.error_cusum import DRIFT, clear_evidence, rise_of
-from stream_app.strategies.alarms.inputs.review import ReviewContext, review, shift_of_last
+from stream_app.strategies.alarms.inputs.review import shift_of_last
 from stream_app.strategies.alarms.reporter import SAME_CHANGE, Reporter, Worsening, warning_event
 from stream_app.strategies.alarms.served_errors import OVERALL
 
@@ -66,10 +66,9 @@ class ConceptChanges:
         return Change(index, "drift", evidence, served, serving, action, overturns=overturns)
 
     def _follow_shift(self, change: Change, step: Record) -> list[Change]:
-        context = ReviewContext(self.shape, self.reporter.past_shifts, int(step["event_time"]))
-        inputs, shift = review(self.model.inputs, context)
+        inputs, changes = self.reporter.after_review(change, self.model.inputs, self.shape, step, self.model.sampler)
         self.model = self.model._replace(inputs=inputs)
-        return [] if shift is None else self.reporter.from_inputs(change, shift, self.model.sampler, must_tell=False)
+        return changes
 
     def _follow_vote(self, index: int) -> list[Change]:
         pool, state = self.model.pool, self.model.pool.state[0]

@@ -12,7 +12,8 @@ from stream_app.core.rows import Shape
 from stream_app.core.state.layout import Count, Fields, Json, ListOf, layout_of
 from stream_app.core.strategy import Change, Moved
 from stream_app.strategies.alarms.error_cusum import WARNING, Rise
-from stream_app.strategies.alarms.inputs.review import Shift
+from stream_app.strategies.alarms.inputs.input_test import InputTest
+from stream_app.strategies.alarms.inputs.review import ReviewContext, Shift, review
 from stream_app.strategies.alarms.inputs.routine import PastShift
 from stream_app.strategies.alarms.moved_features import moved_between
 from stream_app.strategies.alarms.served_errors import OVERALL
@@ -73,6 +74,13 @@ class Reporter:
 
     def __iter__(self) -> Iterator[Any]:
         return iter(vars(self).values())
+
+    def after_review(
+        self, change: Change, inputs: InputTest, shape: Shape, step: Record, sampler: Array
+    ) -> tuple[InputTest, list[Change]]:
+        """When the input test has stopped at this step. It may be another afterwards."""
+        inputs, shift = review(inputs, ReviewContext(shape, self.past_shifts, int(step["event_time"])))
+        return inputs, [] if shift is None else self.from_inputs(change, shift, sampler, must_tell=False)
 
     def from_inputs(self, change: Change, shift: Shift, sampler: Array, must_tell: bool) -> list[Change]:
         """A fault in a feature that has not been named yet is always news."""

@@ -7,7 +7,7 @@ import pytest
 from load_tests.harness.traffic import fill, traffic
 from stream_app.errors import RepriseError, StateError
 from stream_app.kafka.admin import reshard as resharding
-from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.state_topic.read_only import check_stored_state
 from stream_app.kafka.state_topic.writer import StateWriter
 from tests.kafka.operating import command
 from tests.kafka.shards import DrivenShard, by_id, stored_statistics, topology_of, undisturbed

@@ -12,7 +12,7 @@ from load_tests.harness.waiting import wait_for
 from stream_app.core.state import packing
 from stream_app.errors import StateError
 from stream_app.kafka.state_topic import writer
-from stream_app.kafka.state_topic.onlooker import check_stored_state
+from stream_app.kafka.state_topic.read_only import check_stored_state
 from stream_app.kafka.state_topic.records import JOURNAL, MANIFEST, PART, Manifest, parse_key
 from tests.kafka.shards import DrivenShard, stored_statistics, topology_of, undisturbed
 

@@ -80,12 +80,14 @@ def test_one_late_label_waits_for_no_whole_segment(app, events, monkeypatch):
     with DrivenShard(app) as shard:
         shard.finish()
     monkeypatch.setattr(SegmentCache, "fill_in_background", lambda _: None)
+    segments = [path for path in files(app) if path.suffix == ".entries"]
     shutil.rmtree(app.topology.worker.state_dir)
     joined, late = stored_statistics(app)["labels"]["joined"], next(it for it in events[2000:] if it.role == "labels")
     fill(app, [late])
     with DrivenShard(app) as shard:
         shard.read(1)
-        assert {path.suffix for path in files(app)} == {".keys"}
+        assert segments
+        assert not any(path.exists() for path in segments)
     assert stored_statistics(app)["labels"]["joined"] == joined + 1
 
 

@@ -1,4 +1,4 @@
-"""A shard's chores between two windows: when to take a snapshot, its next slice, and erasing."""
+"""A shard's work between two windows: when to take a snapshot, its next slice, and erasing."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ MOST_NEW_BYTES = 256 << 20  # of segments since the last snapshot, as what they 
 FEW_MODELS = 16  # that a window may have to copy before it changes them
 
 
-class Chores:
+class Maintenance:
     def __init__(
         self, engine: Engine, writer: StateWriter, disk: SegmentCache, report: Callable[[SnapshotCost], None]
     ) -> None:

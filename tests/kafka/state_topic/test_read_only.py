@@ -2,7 +2,7 @@
 
 from load_tests.harness.traffic import fill, traffic
 from load_tests.harness.waiting import wait_for
-from stream_app.kafka.state_topic.onlooker import copy_of_shard, read_state
+from stream_app.kafka.state_topic.read_only import copy_of_shard, read_state
 from tests.kafka.shards import DrivenShard
 
 EAGER = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}

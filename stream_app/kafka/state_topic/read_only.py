@@ -59,7 +59,7 @@ def read_state[Reading](topology: Topology, shard: int, read: Callable[[StateRea
     """
     previous = None
     for _ in range(TRIES):
-        with onlookers_reader(topology, shard) as reader:
+        with read_only_reader(topology, shard) as reader:
             offset = NO_MANIFEST
             try:
                 offset = reader.manifest_offset
@@ -74,7 +74,7 @@ def read_state[Reading](topology: Topology, shard: int, read: Callable[[StateRea
 
 
 @contextmanager
-def onlookers_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
+def read_only_reader(topology: Topology, shard: int) -> Iterator[StateReader]:
     """It reads what has been settled, and waits for no open transaction."""
     topic = state_topic(topology)
     try:
