@@ -11,8 +11,8 @@ SECONDS_PER_MODEL, EVENTS_PER_MODEL = 100e-6, 8
 # turn, at a millisecond each and with no warning, so such windows stay short.
 MOST_MODELS_GROUPED, UNGROUPED_EVENTS, FEWEST_EVENTS_OF_EACH = 2500, 256, 4
 WORK_PER_TASK = 50
-# Predictions wait for each slice of a snapshot. While they keep up it is short, and under backlog it keeps its share.
-SHORTEST_SLICE_SECONDS, LONGEST_SLICE_SECONDS, SLICE_SHARE = 0.01, 0.05, 0.3
+# Predictions wait for each slice of a snapshot. While they keep up it is short, and under backlog it is longer.
+SHORT_SLICE_SECONDS, LONG_SLICE_SECONDS = 0.01, 0.05
 
 
 class WindowSize:
@@ -20,7 +20,7 @@ class WindowSize:
 
     def __init__(self) -> None:
         self.events = FEWEST_EVENTS  # as each may make or wake a model
-        self.slice_seconds = SHORTEST_SLICE_SECONDS
+        self.slice_seconds = SHORT_SLICE_SECONDS
 
     def start_small(self) -> None:
         """Before a spell in which each event may cost much more."""
@@ -31,7 +31,7 @@ class WindowSize:
         return FEWEST_EVENTS if seconds > WINDOW_SECONDS else self.events
 
     def adapt(self, events: int, models: int, seconds: float, all_models: int) -> None:
-        self.slice_seconds = min(max(SLICE_SHARE * seconds, SHORTEST_SLICE_SECONDS), LONGEST_SLICE_SECONDS)
+        self.slice_seconds = SHORT_SLICE_SECONDS if seconds < WINDOW_SECONDS / 2 else LONG_SLICE_SECONDS
         allowed = min(WINDOW_SECONDS + SECONDS_PER_MODEL * models, LONGEST_WINDOW_SECONDS)
         if events == self.events or seconds > allowed:
             fitting, most = int(events * allowed / max(seconds, 1e-6)), MOST_EVENTS + EVENTS_PER_MODEL * models

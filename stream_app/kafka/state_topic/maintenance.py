@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from stream_app.engine.engine import Engine
 from stream_app.kafka.completeness import now_in_milliseconds
-from stream_app.kafka.pacing import LONGEST_SLICE_SECONDS, WindowSize
+from stream_app.kafka.pacing import LONG_SLICE_SECONDS, WindowSize
 from stream_app.kafka.state_topic.segment_cache import SegmentCache
 from stream_app.kafka.state_topic.writer import SnapshotCost, StateWriter
 
@@ -48,7 +48,7 @@ class Maintenance:
         self.wants_snapshot, self._disk.new_bytes = False, 0
         return self._writer.begin_snapshot(self._engine).capture.unread_models
 
-    def _continue(self, seconds: float = LONGEST_SLICE_SECONDS) -> None:
+    def _continue(self, seconds: float = LONG_SLICE_SECONDS) -> None:
         if cost := self._writer.continue_snapshot(seconds):
             self._disk.snapshot_committed(self._writer.stored.manifest)
             self._report(cost)

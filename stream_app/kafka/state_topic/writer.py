@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 from stream_app.core.state.packing import Tree
 from stream_app.engine.engine import Engine
 from stream_app.kafka.ends import Ends
-from stream_app.kafka.pacing import LONGEST_SLICE_SECONDS
+from stream_app.kafka.pacing import LONG_SLICE_SECONDS, SHORT_SLICE_SECONDS
 from stream_app.kafka.positions import Position
 from stream_app.kafka.state_topic import entries
 from stream_app.kafka.state_topic.compatibility import stored_settings
@@ -44,9 +44,10 @@ class StateWriter:
         self._settings = stored_settings(topology)
         self._replay_limit = topology.worker.snapshot_after / 1000
         self.snapshot: Snapshot | None = None  # the one under way
+        self._ready: list[Record] = []  # a slice of it, for the next transaction
         self._journal_bytes = self._unmatched_bytes = 0  # since the last snapshot began, and since its last slice
         self._next_snapshot_at = 0.0  # in this thread's CPU time
-        self._bytes_per_second = CHUNK_BYTES / LONGEST_SLICE_SECONDS
+        self._bytes_per_second = CHUNK_BYTES / LONG_SLICE_SECONDS
         self._quickest_commit = math.inf
         self._spent_seconds = self._spent_cpu = 0.0
 
@@ -54,7 +55,8 @@ class StateWriter:
         stored = self.stored
         data = entries.packed(entry, positions)
         blob = Blob.of(data, stored.manifest_offset, JOURNAL, stored.number + 1)
-        self._commit([*outputs, self._writes(records_of(blob, data))], positions)
+        records, self._ready = [*self._ready, *records_of(blob, data)], []
+        self._commit([*outputs, self._writes(records)], positions)
         stored.number += 1
         stored.positions = positions
         stored.replaceable.append(blob)
@@ -86,16 +88,22 @@ class StateWriter:
         self._spent_seconds, self._spent_cpu = time.monotonic() - started, time.thread_time() - cpu
         return self.snapshot
 
-    def continue_snapshot(self, seconds: float = LONGEST_SLICE_SECONDS) -> SnapshotCost | None:
-        """Sends a slice, or else the manifest. Only then does it return the snapshot's cost."""
+    def continue_snapshot(self, seconds: float = LONG_SLICE_SECONDS) -> SnapshotCost | None:
+        """Sends a slice, or else the manifest. Only then does it return the snapshot's cost.
+
+        A short slice is left for a window that may follow, as a commit of its own would take longer than it does.
+        """
         assert self.snapshot
         snapshot, started, cpu = self.snapshot, time.monotonic(), time.thread_time()
-        if snapshot.is_sent:
+        if snapshot.is_sent and not self._ready:
             writes, stored = self.conclusion()
             self._commit([writes], stored.positions)
             self.stored, self.snapshot = stored, None
         else:
-            self.send_slice(snapshot, seconds)
+            if self._ready or seconds > SHORT_SLICE_SECONDS:
+                self.send_slice(snapshot, seconds)
+            else:
+                self._ready = self._slice(snapshot, seconds)
             while snapshot.capture.read_bytes > MOST_COPIED_BYTES and snapshot.capture.unread_models:
                 self.send_slice(snapshot)
         self._spent_seconds += time.monotonic() - started
@@ -108,12 +116,10 @@ class StateWriter:
         self._next_snapshot_at = time.thread_time() + WORK_PER_SNAPSHOT * cost
         return SnapshotCost(written, self.stored.state_bytes, self._spent_seconds)
 
-    def send_slice(self, snapshot: Snapshot, seconds: float = LONGEST_SLICE_SECONDS) -> None:
+    def send_slice(self, snapshot: Snapshot, seconds: float = LONG_SLICE_SECONDS) -> None:
         """Its size follows the time that the last one took, so that it suits any link."""
-        started, least = time.monotonic(), SLICE_BYTES_PER_JOURNAL_BYTE * self._unmatched_bytes
-        wanted = min(max(self._bytes_per_second * seconds, least), TRANSACTION_BYTES)
-        records = snapshot.slice(self._end(), wanted, seconds)
-        self._unmatched_bytes = 0
+        started = time.monotonic()
+        records, self._ready = self._ready or self._slice(snapshot, seconds), []
         if records:
             self._commit([self._writes(records)], self.stored.positions)
             size, taken = sum(len(value or b"") for _, value in records), time.monotonic() - started
@@ -125,6 +131,12 @@ class StateWriter:
         assert self.snapshot
         records, stored = self.snapshot.conclusion(self._end(), VERSION, self._settings)
         return self._writes(records), stored
+
+    def _slice(self, snapshot: Snapshot, seconds: float) -> list[Record]:
+        least, self._unmatched_bytes = SLICE_BYTES_PER_JOURNAL_BYTE * self._unmatched_bytes, 0
+        return snapshot.slice(
+            self._end(), min(max(self._bytes_per_second * seconds, least), TRANSACTION_BYTES), seconds
+        )
 
     def _writes(self, records: Iterable[Record]) -> Writes:
         keys, values = zip(*records, strict=True)
