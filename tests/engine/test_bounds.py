@@ -85,8 +85,9 @@ def wide_rows(models, rows):
     ]
 
 
-def test_models_and_checkpoints_past_their_room_go_to_disk_even_within_a_batch(monkeypatch):
-    monkeypatch.setattr(blobs, "RAM_BYTES", 0)
+@pytest.mark.parametrize("bound", ["RAM_BYTES", "LARGEST_IN_RAM"])
+def test_models_and_checkpoints_past_their_room_go_to_disk_even_within_a_batch(monkeypatch, bound):
+    monkeypatch.setattr(blobs, bound, 0)
     settings, messages = {"models.checkpoint_every": 20}, wide_rows(40, 50)
     roomy, disk = Engine(load_topology("default", settings)), RamDisk()
     tight = Engine(load_topology("default", settings | {"models.max_total_megabytes": 3}), disk)
@@ -125,11 +126,13 @@ def test_the_oldest_checkpoints_go_when_they_outweigh_two_full_models():
     assert (kept(256), kept(1)) == ([1000, 1200, 1300], [1300])
 
 
-def test_a_disk_that_fills_during_a_batch_stops_the_next_and_loses_nothing(monkeypatch):
+@pytest.mark.parametrize("largest", [0, blobs.LARGEST_IN_RAM])
+def test_a_disk_that_fills_during_a_batch_stops_the_next_and_loses_nothing(monkeypatch, largest):
     def refuse(*_):
         raise DiskError("full")
 
     monkeypatch.setattr(blobs, "RAM_BYTES", 0)
+    monkeypatch.setattr(blobs, "LARGEST_IN_RAM", largest)
     engine = Engine(load_topology("static", {"models.max_in_memory": 1}), disk := RamDisk())
     disk.write = refuse
     process(engine, [instance(1, "a", x=1), label(1, "yes", "a"), instance(1, "b", x=1)])
