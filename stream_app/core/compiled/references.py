@@ -86,7 +86,8 @@ def _native(kind: Any, value: Any, unboxer: Any, allocate: Callable[[Any], Any])
     """`allocate` gives a place for each tuple that is passed by reference."""
     if not _is_tuple(kind):
         native = unboxer.unbox(kind, value)
-        assert native.cleanup is None, f"{kind} cannot be in a tuple that is passed by reference"
+        if native.cleanup:  # releases a record's buffer, which its tuple keeps alive
+            native.cleanup()
         return native.value
     by_value, item = getattr(kind, "by_value", kind), unboxer.pyapi.tuple_getitem
     items = [_native(it, item(value, at), unboxer, allocate) for at, it in enumerate(by_value)]
@@ -127,9 +128,8 @@ def _only_once(kind: TupleReference, unboxed: Any, unboxer: Any) -> NativeValue:
 
     with builder.if_then(builder.icmp_unsigned("==", attribute("native"), python.borrow_none()), likely=False):
         size = context.get_constant(types.intp, context.get_abi_sizeof(whole))
-        python.object_setattr_string(
-            unboxed, "native", data := python.bytes_from_string_and_size(python.cstring(None), size)
-        )
+        data = python.bytes_from_string_and_size(python.cstring(None), size)
+        python.object_setattr_string(unboxed, "native", data)
         python.decref(data)
         free = iter(places())
         _native(kind, attribute("value"), unboxer, lambda _: next(free))
